@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+
+.PHONY: help run test lint bench tools proto pins
+
+help: ## List these targets
+	@awk -F':.*## ' '/^[a-z]+:.*## / {printf "  make %-6s %s\n", $$1, $$2}' Makefile
+
+run: .venv/demo ## Start Envoy, the processor and a toy backend (or BACKEND=http://host:port)
+	@$(BIN)/python -m middleout.demo
+
+test: lint ## Run lint, types, the import contract and all tests
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/dev ## Run lint, types and the import contract
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+bench: .venv/dev .venv/peers ## Measure speed and memory beside the peers (ARGS picks sections)
+	$(BIN)/python -m tests.bench $(ARGS)
+
+tools: .venv/dev ## Install the programs that tests run
+
+proto: .venv/dev ## Rebuild the protobuf stubs from proto/
+	$(BIN)/python -m grpc_tools.protoc -Imiddleout/extproc=proto --python_out=src --pyi_out=src \
+		middleout/extproc/ext_proc.proto
+
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+pins: .venv/dev ## Pin requirements/ again from pyproject.toml
+	$(COMPILE) pyproject.toml --group dev -o requirements/dev.txt
+	$(COMPILE) pyproject.toml -c requirements/dev.txt -o requirements/runtime.txt
+	$(COMPILE) pyproject.toml -c requirements/dev.txt --group demo -o requirements/demo.txt
+	$(COMPILE) --group peers -c requirements/dev.txt -o requirements/peers.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+
+.venv/%: requirements/%.txt pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -r $< -e .
+	@touch $@

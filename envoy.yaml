@@ -1,0 +1,107 @@
+# Envoy in front of one model backend, with middleout fitting its chat requests.
+#
+#   client -> :10000 Envoy -> :8000 backend
+#                     '-> :9002 middleout
+#
+# To add middleout to a config of your own, copy the parts marked 1 to 4.
+admin:
+  address: {socket_address: {address: 127.0.0.1, port_value: 9901}}
+
+static_resources:
+  listeners:
+    - name: chat
+      # Loopback only, because nothing here authenticates. Use 0.0.0.0 once something does.
+      address: {socket_address: {address: 127.0.0.1, port_value: 10000}}
+      filter_chains:
+        - filters:
+            - name: envoy.filters.network.http_connection_manager
+              typed_config:
+                "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
+                stat_prefix: chat
+                # A long prompt can be silent for minutes before its first token.
+                stream_idle_timeout: 900s
+                route_config:
+                  virtual_hosts:
+                    - name: models
+                      domains: ["*"]
+                      routes:
+                        # 1. Turn the filter on for the chat route only.
+                        - match: {path: /v1/chat/completions}
+                          route: {cluster: backend, timeout: 0s}
+                          # The default is 1 MiB. A larger body goes on whole, but unfitted.
+                          request_body_buffer_limit: 33554432
+                          typed_per_filter_config:
+                            middleout:
+                              "@type": type.googleapis.com/envoy.extensions.filters.http.ext_proc.v3.ExtProcPerRoute
+                              overrides: {}
+                        - match: {prefix: /}
+                          route: {cluster: backend, timeout: 0s}
+                http_filters:
+                  # 2. Write middleout's response headers from the metadata that it leaves.
+                  # Standing first, this also sees the errors that Envoy makes itself.
+                  - name: middleout.headers
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
+                      mutations:
+                        response_mutations:
+                          - remove: x-continuum-middle-out
+                          - append:
+                              header:
+                                key: x-continuum-middle-out
+                                value: "%DYNAMIC_METADATA(middleout:x-continuum-middle-out)%"
+
+                  # Authentication goes here. So does a rate limiter that should charge for the
+                  # original request; one placed after middleout sees the fitted one.
+
+                  # 3. The processor. It has a name of its own because meshes override the
+                  # settings of any filter called envoy.filters.http.ext_proc.
+                  - name: middleout
+                    disabled: true
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.ext_proc.v3.ExternalProcessor
+                      grpc_service:
+                        envoy_grpc: {cluster_name: middleout}
+                        initial_metadata:
+                          # Says that part 2 is in place, so middleout can hang up after the body.
+                          - {key: x-middleout-signal, value: metadata}
+                      processing_mode:
+                        request_header_mode: SEND
+                        # BUFFERED works too, but answers 413 to a body over the buffer limit.
+                        request_body_mode: BUFFERED_PARTIAL
+                        response_header_mode: SKIP
+                      # If middleout is down or slow, the original request goes on.
+                      failure_mode_allow: true
+                      # Counting megabytes for the first time outlasts the default of 200 ms.
+                      message_timeout: 5s
+                      # Without this, even untouched requests lose their content-length.
+                      allow_content_length_header: true
+                      metadata_options:
+                        receiving_namespaces: {untyped: [middleout]}
+
+                  - name: envoy.filters.http.router
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
+
+  clusters:
+    - name: backend
+      load_assignment:
+        cluster_name: backend
+        endpoints:
+          - lb_endpoints:
+              - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 8000}}}
+
+    # 4. Where middleout listens. For a Unix socket: address: {pipe: {path: /run/middleout.sock}}
+    - name: middleout
+      connect_timeout: 0.25s
+      typed_extension_protocol_options:
+        envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+          "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+          explicit_http_config: {http2_protocol_options: {}}
+      # Past the default of 1,024 at once, requests would go on unfitted.
+      circuit_breakers:
+        thresholds: [{max_requests: 50000, max_pending_requests: 50000}]
+      load_assignment:
+        cluster_name: middleout
+        endpoints:
+          - lb_endpoints:
+              - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 9002}}}

@@ -1,0 +1,3 @@
+from middleout.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Split a chat request into raw messages and units, and splice it back. No I/O."""

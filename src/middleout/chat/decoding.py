@@ -1,0 +1,36 @@
+"""JSON decoding with the failures that a client can cause turned into one error type."""
+
+import re
+from typing import TypeVar
+
+import msgspec
+
+from middleout.chat.errors import UnreadableRequestError
+
+T = TypeVar("T")
+
+# Escaped backslashes and whole pairs are matched first so that group 1 holds only lone halves.
+_SURROGATE = re.compile(
+    rb"\\(?:\\|ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE
+)
+
+
+def decode(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
+    try:
+        return decoder.decode(data)
+    except msgspec.ValidationError as error:
+        raise UnreadableRequestError("wrong_types", str(error)) from None
+    except msgspec.DecodeError as error:
+        raise UnreadableRequestError("invalid_json", str(error)) from None
+    except UnicodeDecodeError:
+        raise UnreadableRequestError("invalid_json", "JSON is not UTF-8") from None
+    except RecursionError:
+        raise UnreadableRequestError("too_deep", "JSON is nested too deeply") from None
+
+
+def mask_lone_surrogates(data: bytes) -> bytes:
+    """Swap each half of an emoji for U+FFFD, keeping every offset.
+
+    JavaScript clients send these after cutting a string. Backends accept them; msgspec doesn't.
+    """
+    return _SURROGATE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], data)

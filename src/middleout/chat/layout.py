@@ -1,0 +1,151 @@
+"""Where the items of a JSON array or object lie, and how to rebuild it from some of them.
+
+Everything here is given JSON that msgspec has already validated.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from msgspec import Raw
+
+from middleout.chat.errors import UnreadableRequestError
+
+Chunks = list[bytes | memoryview]
+Piece = range | Chunks
+"""Part of a rebuilt container: a run of its original items, or the bytes of one new item."""
+
+_OPENING = re.compile(rb"\s*[\[{]\s*")
+_AFTER_ITEM = re.compile(rb"\s*(?:(,)\s*|[\]}])")
+_KEY = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")\s*:\s*')
+# Numbers stay text: only their extent matters, and int() refuses very long ones.
+_SCANNER = json.JSONDecoder(parse_int=str, parse_float=str)
+
+
+@dataclass(slots=True)
+class Container:
+    """An array or object: its own extent, and that of each item."""
+
+    start: int
+    end: int
+    starts: list[int]
+    lengths: list[int]
+
+    def item_end(self, index: int) -> int:
+        return self.starts[index] + self.lengths[index]
+
+    def rebuild(self, source: bytes, pieces: Iterable[Piece]) -> Chunks:
+        """The container with only `pieces` in it, and the spacing that it had."""
+        view = memoryview(source)
+        chunks: Chunks = []
+        for piece in filter(None, pieces):
+            if chunks:
+                chunks.append(self._separator(view, piece.start if isinstance(piece, range) else 1))
+            if isinstance(piece, range):
+                chunks.append(view[self.starts[piece.start] : self.item_end(piece.stop - 1)])
+            else:
+                chunks += piece
+        return [view[self.start : self.starts[0]], *chunks, view[self.item_end(-1) : self.end]]
+
+    def _separator(self, view: memoryview, before: int) -> bytes | memoryview:
+        if 0 < before < len(self.starts):
+            return view[self.item_end(before - 1) : self.starts[before]]
+        return b","
+
+
+@dataclass(slots=True)
+class Members:
+    """An object's members, each from its key to the end of its value."""
+
+    container: Container
+    keys: list[str]
+    value_starts: list[int]
+    arrays: dict[str, Container]
+
+    def edit(self, source: bytes, values: Mapping[str, Chunks | None]) -> Chunks:
+        """The object with the named members given new values, or removed for None."""
+        pieces: list[Piece] = []
+        kept_from = 0
+        for index, key in enumerate(self.keys):
+            if key in values:
+                pieces.append(range(kept_from, index))
+                kept_from = index + 1
+                if (value := values[key]) is not None:
+                    label = source[self.container.starts[index] : self.value_starts[index]]
+                    pieces.append([label, *value])
+        return self.container.rebuild(source, [*pieces, range(kept_from, len(self.keys))])
+
+
+def locate_items(source: bytes, start: int, items: Sequence[Raw]) -> Container:
+    """Find the array at `start` whose items msgspec gave, without offsets, as `items`."""
+    first = _expect(_OPENING.match(source, start)).end()
+    if not items:
+        return Container(start, _closing(source, first), [], [])
+    lengths = list(map(len, items))
+    separator = _expect(_AFTER_ITEM.match(source, first + lengths[0]))[0]
+    if source.startswith(separator.join(items), first):
+        # Every serialiser spaces items evenly, so offsets follow from lengths.
+        gap = len(separator)
+        starts = list(accumulate([length + gap for length in lengths[:-1]], initial=first))
+    else:
+        starts, position = [], first
+        for item in items:
+            starts.append(position)
+            position = _expect(_AFTER_ITEM.match(source, _skip(source, position, item))).end()
+    return Container(start, _closing(source, starts[-1] + lengths[-1]), starts, lengths)
+
+
+def locate_members(source: bytes, known: Mapping[str, Raw | Sequence[Raw]]) -> Members:
+    """Find the members of the object that `source` is, stepping over `known` values unread.
+
+    A known key may appear only once: parsers disagree about which copy counts.
+    """
+    members = Members(Container(0, len(source), [], []), [], [], {})
+    unseen = dict(known)
+    text = ""
+    position = _expect(_OPENING.match(source)).end()
+    while label := _KEY.match(source, position):
+        key = _SCANNER.decode(label[1].decode("latin-1"))
+        if key not in known:
+            text = text or source.decode("latin-1")  # one character a byte, so offsets agree
+            end = _SCANNER.raw_decode(text, label.end())[1]
+        elif (value := unseen.pop(key, None)) is None:
+            raise _repeated_key()
+        elif isinstance(value, Raw):
+            end = _skip(source, label.end(), value)
+        else:
+            members.arrays[key] = locate_items(source, label.end(), value)
+            end = members.arrays[key].end
+        members.keys.append(key)
+        members.value_starts.append(label.end())
+        members.container.starts.append(position)
+        members.container.lengths.append(end - position)
+        position = _expect(_AFTER_ITEM.match(source, end)).end()
+    return members
+
+
+def _skip(source: bytes, position: int, value: Raw) -> int:
+    if not source.startswith(value, position):
+        raise _repeated_key()
+    return position + len(value)
+
+
+def _closing(source: bytes, position: int) -> int:
+    after = _expect(_AFTER_ITEM.match(source, position))
+    if after[1]:
+        raise _repeated_key()
+    return after.end()
+
+
+def _expect(match: re.Match[bytes] | None) -> re.Match[bytes]:
+    if match is None:
+        raise _repeated_key()
+    return match
+
+
+def _repeated_key() -> UnreadableRequestError:
+    # msgspec reports a key's last value and the walk meets its first, so in valid JSON
+    # any disagreement between the two means a repeated key.
+    return UnreadableRequestError("repeated_key", "a key that decides the fit appears twice")

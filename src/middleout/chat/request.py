@@ -1,0 +1,110 @@
+"""A chat request split into raw messages and the few fields that decide a fit."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from middleout.chat.decoding import decode, mask_lone_surrogates
+from middleout.chat.errors import UnreadableRequestError
+from middleout.chat.layout import Chunks, Members, Piece, locate_items, locate_members
+
+MAX_JSON_VALUES = 3_000_000
+"""Each value can become a Python object, so this bounds memory where the body's size doesn't."""
+
+_ABSENT = Raw(b"null")
+
+
+class _Fields(msgspec.Struct, gc=False):
+    messages: list[Raw]
+    model: Raw = _ABSENT
+    transforms: Raw = _ABSENT
+    max_completion_tokens: Raw = _ABSENT
+    max_tokens: Raw = _ABSENT
+    tools: Raw = _ABSENT
+    tool_choice: Raw = _ABSENT
+    functions: Raw = _ABSENT
+    function_call: Raw = _ABSENT
+    response_format: Raw = _ABSENT
+
+
+class Declarations(msgspec.Struct, gc=False):
+    """What a request adds to the prompt besides its messages."""
+
+    tools: list[dict[str, Any]] | None = None
+    tool_choice: Any = None
+    functions: list[dict[str, Any]] | None = None
+    function_call: Any = None
+    response_format: Any = None
+
+
+_FIELDS = msgspec.json.Decoder(_Fields)
+_DECLARATIONS = msgspec.json.Decoder(Declarations)
+_MODEL: msgspec.json.Decoder[str | None] = msgspec.json.Decoder(str | None)
+_ITEMS = msgspec.json.Decoder(list[Raw])
+_ANY = msgspec.json.Decoder(float_hook=float)
+_DECLARED = b"{%s}" % b",".join(b'"%s":%%b' % f.encode() for f in Declarations.__struct_fields__)
+
+
+@dataclass(slots=True)
+class ChatRequest:
+    body: bytes
+    model: str
+    messages: list[Raw]
+    _fields: _Fields
+    _members: Members
+
+    def value(self, key: str) -> Any:
+        """A top-level field, decoded; None if it is absent."""
+        raw = getattr(self._fields, key)
+        return None if raw is _ABSENT else decode(_ANY, raw)
+
+    def entries(self, key: str) -> list[Any]:
+        """A top-level array, decoded; empty if the field is anything else."""
+        value = self.value(key)
+        return value if isinstance(value, list) else []
+
+    @property
+    def declared(self) -> bytes:
+        """The undecoded JSON of the request's `Declarations`."""
+        return _DECLARED % tuple(getattr(self._fields, f) for f in Declarations.__struct_fields__)
+
+    def declarations(self) -> Declarations:
+        return decode(_DECLARATIONS, self.declared)
+
+    def without_entries(self, key: str, unwanted: Callable[[Any], bool]) -> Chunks | None:
+        """A top-level array less some entries; None if that leaves it empty."""
+        raw = getattr(self._fields, key)
+        start = self._members.value_starts[self._members.keys.index(key)]
+        kept = [range(i, i + 1) for i, entry in enumerate(self.entries(key)) if not unwanted(entry)]
+        if not kept:
+            return None
+        masked = bytes(raw)
+        array = locate_items(masked, 0, _ITEMS.decode(masked))
+        return array.rebuild(self.body[start : start + len(raw)], kept)
+
+    def splice(self, history: Sequence[Piece] | None, fields: Mapping[str, Chunks | None]) -> bytes:
+        """The body with another history and some fields replaced or removed; the rest as it was."""
+        if history is not None:
+            messages = self._members.arrays["messages"].rebuild(self.body, history)
+            fields = {**fields, "messages": messages}
+        return b"".join(self._members.edit(self.body, fields))
+
+
+def split(body: bytes) -> ChatRequest:
+    """Validate `body` as JSON and find its parts, leaving the messages undecoded."""
+    if len(body) > MAX_JSON_VALUES and sum(map(body.count, b",[{")) > MAX_JSON_VALUES:
+        raise UnreadableRequestError("too_large", f"over {MAX_JSON_VALUES:,} commas and brackets")
+    readable = body
+    try:
+        fields = decode(_FIELDS, body)
+    except UnreadableRequestError:
+        readable = mask_lone_surrogates(body)
+        fields = decode(_FIELDS, readable)
+    try:
+        members = locate_members(readable, msgspec.structs.asdict(fields))
+    except RecursionError:
+        raise UnreadableRequestError("too_deep", "JSON is nested too deeply") from None
+    return ChatRequest(body, decode(_MODEL, fields.model) or "", fields.messages, fields, members)

@@ -1,0 +1,72 @@
+"""The `middleout` command. Each subcommand's module is imported only when it runs."""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from pathlib import Path
+
+from middleout.cli.common import UsageError
+from middleout.config.load import ConfigError
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="middleout", description="Make chat requests fit the model's context window."
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, more: str) -> argparse.ArgumentParser:
+        description = f"{summary[0].upper()}{summary[1:]}. {more}"
+        sub = commands.add_parser(name, help=summary, description=description)
+        sub.add_argument(
+            "-c",
+            "--config",
+            type=Path,
+            default=os.environ.get("MIDDLEOUT_CONFIG"),
+            metavar="FILE",
+            help="the YAML settings (default: $MIDDLEOUT_CONFIG)",
+        )
+        return sub
+
+    command("serve", "run the processor for Envoy", "Changes to the config file apply at once.")
+
+    fit = command(
+        "fit",
+        "print the body that the backend would get",
+        "The outcome goes to standard error. Without a config, fitting is enabled and the "
+        "built-in limits apply.",
+    )
+    fit.add_argument(
+        "request", nargs="?", default="-", help="a chat request as JSON (default: standard input)"
+    )
+    fit.add_argument(
+        "--explain", action="store_true", help="show each message's tokens and fate instead"
+    )
+
+    check = command("check", "validate a config file", "Exits with 1 if it would be refused.")
+    check.add_argument("file", nargs="?", type=Path, help="the same as --config")
+    return parser
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print("middleout", version("middleout"))
+        parser.exit()
+
+
+def main() -> None:
+    arguments = _parser().parse_args()
+    try:
+        importlib.import_module(f"middleout.cli.{arguments.command}").run(arguments)
+        sys.stdout.flush()
+    except (ConfigError, UsageError) as error:
+        sys.exit(f"middleout: {error}")
+    except BrokenPipeError:
+        os._exit(128 + signal.SIGPIPE)  # the reader has left, so flushing would fail again
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)

@@ -1,0 +1,16 @@
+"""`middleout check`"""
+
+from argparse import Namespace
+
+from middleout.cli.common import UsageError
+from middleout.config.load import load_config
+
+
+def run(arguments: Namespace) -> None:
+    path = arguments.file or arguments.config
+    if path is None:
+        raise UsageError("name the config to check: middleout check FILE")
+    config = load_config(path)
+    settings = config.proxy.middle_out
+    state = f"profile {settings.profile}" if settings.enabled else "fitting is not enabled"
+    print(f"{path}: valid; {state}; models listed: {len(config.limits.models)}")

@@ -1,0 +1,45 @@
+"""What the subcommands share: their input, settings and tables."""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from middleout.config.load import load_config
+from middleout.config.schema import Config, MiddleOut, Proxy
+
+
+class UsageError(Exception):
+    """The command can't do what was asked; the message says why."""
+
+
+def read_text(name: str) -> str:
+    """A file, or standard input for `-`, in any Unicode encoding that an editor or shell saves."""
+    if name == "-" and sys.stdin.isatty():
+        raise UsageError("name a file, or pipe one in")
+    try:
+        data = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise UsageError(f"{name}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{name}: byte {error.start} is not UTF-8; save it as UTF-8") from None
+
+
+def config_or_enabled(path: Path | None) -> Config:
+    return load_config(path) if path else Config(proxy=Proxy(MiddleOut(enabled=True)))
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with nothing that a terminal would obey."""
+    return "".join(c if c.isprintable() else "?" for c in " ".join(text.split()))
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Columns of numbers go to the right."""
+    numeric = [any(isinstance(row[i], int) for row in rows) for i in range(len(header))]
+    cells = [[f"{v:,}" if isinstance(v, int) else printable(str(v)) for v in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
+    for line in header, *cells:
+        columns = zip(line, widths, numeric, strict=True)
+        print("  ".join(c.rjust(w) if right else c.ljust(w) for c, w, right in columns).rstrip())

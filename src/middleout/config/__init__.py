@@ -1,0 +1,1 @@
+"""The one typed schema of settings, and reading it from a file."""

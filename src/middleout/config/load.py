@@ -1,0 +1,56 @@
+"""Read settings from a YAML file."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from middleout.config.schema import Config
+from middleout.config.validate import ConfigError, convert
+
+__all__ = ["ConfigError", "load_config", "parse_yaml"]
+
+MAX_FILE_BYTES = 8 << 20
+
+
+class _Loader(yaml.CSafeLoader):
+    """Refuses a repeated key, of which PyYAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise ConfigError(f"line {key.start_mark.line + 1}: {key.value!r} is repeated")
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def parse_yaml(content: bytes) -> object:
+    if len(content) > MAX_FILE_BYTES:
+        raise ConfigError(f"larger than {MAX_FILE_BYTES >> 20} MiB")
+    try:
+        return yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        # PyYAML's own message can quote the line, and lines can hold credentials.
+        line = error.problem_mark.line if error.problem_mark else 0
+        has_tab = b"\t" in b"".join(content.splitlines()[line : line + 1])
+        hint = " (indent with spaces, not tabs)" if has_tab else ""
+        if "alias" in f"{error.context} {error.problem}":
+            hint = " (put a name that starts with * in quotes)"
+        raise ConfigError(f"line {line + 1}: not valid YAML: {error.problem}{hint}") from None
+    except yaml.reader.ReaderError as error:
+        raise ConfigError(f"byte {error.position}: {error.reason}; save it as UTF-8") from None
+
+
+def load_config(path: str | os.PathLike[str] | None = None) -> Config:
+    """The settings in a file; without one, the defaults. Raises `ConfigError`."""
+    if path is None:
+        return Config()
+    try:
+        return convert(parse_yaml(Path(path).read_bytes()), Config)
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from None

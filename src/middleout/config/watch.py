@@ -1,0 +1,26 @@
+"""Notice when files change."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+
+class FileWatch:
+    """Compares contents, which also catches a ConfigMap's symlink swap. Call `poll` regularly."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._paths = paths
+        self._applied = self._last_seen = self._read()
+
+    def poll(self) -> bool:
+        """Whether the files have changed and then held still: half a write may be valid YAML."""
+        previous, self._last_seen = self._last_seen, self._read()
+        if self._last_seen != previous or self._last_seen == self._applied:
+            return False
+        self._applied = self._last_seen
+        return True
+
+    def _read(self) -> list[bytes | None]:
+        try:
+            return [path.read_bytes() for path in self._paths]
+        except OSError:
+            return [None]

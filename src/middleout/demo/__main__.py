@@ -1,0 +1,140 @@
+"""Start everything, show one request with and without the opt-in, and wait for Ctrl-C.
+
+BACKEND names a real server to use in place of the toy one; MODEL and WINDOW describe it.
+"""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.error
+import urllib.request
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import yaml
+
+from middleout.demo import backend
+from middleout.demo.envoy import cluster, find_envoy, point, start_envoy
+
+_CHAT = "http://127.0.0.1:10000/v1/chat/completions"
+_READY = "http://127.0.0.1:9003/readyz", "http://127.0.0.1:9901/ready"
+_OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def main() -> None:
+    url = os.environ.get("BACKEND", "")
+    if not find_envoy():
+        sys.exit("Envoy is missing: run `make tools`.")
+    for port in (10000, 9002, 9003, 9901, *(() if url else (8000,))):
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                sys.exit(f"Port {port} is in use; the demo needs it.")
+    if not url:
+        backend.start_backend(8000)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="middleout-")))
+        model, window = _configure(url, folder / "middleout.yaml")
+        serve = [sys.executable, "-m", "middleout", "serve", "-c", str(folder / "middleout.yaml")]
+        processor = stack.enter_context(subprocess.Popen(serve))
+        stack.callback(processor.terminate)
+        _wait_for(_READY[0], processor)
+        envoy = stack.enter_context(start_envoy(_bootstrap(url), folder))
+        stack.callback(envoy.terminate)
+        _wait_for(_READY[1], envoy)
+        _show(model, window, folder)
+        envoy.wait()
+
+
+def _configure(url: str, path: Path) -> tuple[str, int]:
+    model, window = backend.MODEL, backend.WINDOW
+    limits = {"models": {model: {"context_window": window, "tokenizer": "o200k_base"}}}
+    path.write_text(yaml.safe_dump({"proxy": {"middle_out": {"enabled": True}}, "limits": limits}))
+    return model, window
+
+
+def _bootstrap(url: str) -> dict[str, Any]:
+    bootstrap: dict[str, Any] = yaml.safe_load(Path("envoy.yaml").read_bytes())
+    if url:
+        parts, upstream = urlsplit(url), cluster(bootstrap, "backend")
+        is_tls = parts.scheme == "https"
+        point(upstream, f"{parts.hostname}:{parts.port or (443 if is_tls else 80)}")
+        upstream.update(type="LOGICAL_DNS", dns_lookup_family="V4_PREFERRED")
+        manager = bootstrap["static_resources"]["listeners"][0]["filter_chains"][0]["filters"][0]
+        for route in manager["typed_config"]["route_config"]["virtual_hosts"][0]["routes"]:
+            route["route"]["host_rewrite_literal"] = parts.netloc
+        if is_tls:
+            upstream["transport_socket"] = _verified_tls(str(parts.hostname))
+    return bootstrap
+
+
+def _verified_tls(host: str) -> dict[str, Any]:
+    import certifi
+
+    validation = {
+        "trusted_ca": {"filename": os.environ.get("SSL_CERT_FILE") or certifi.where()},
+        "match_typed_subject_alt_names": [{"san_type": "DNS", "matcher": {"exact": host}}],
+    }
+    context = {
+        "@type": "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.UpstreamTlsContext",
+        "sni": host,
+        "common_tls_context": {"validation_context": validation},
+    }
+    return {"name": "envoy.transport_sockets.tls", "typed_config": context}
+
+
+def _wait_for(url: str, process: subprocess.Popen[bytes]) -> None:
+    while process.poll() is None:
+        with suppress(OSError), _OPENER.open(url, timeout=1):
+            return
+        time.sleep(0.1)
+    sys.exit("The demo could not start; the reason is above.")
+
+
+def _show(model: str, window: int, folder: Path) -> None:
+    messages = [{"role": "system", "content": "You help to plan a walk along the coast."}]
+    for day in range(1, window // 20):
+        messages += [
+            {"role": "user", "content": f"Where should we stop for the night on day {day}?"},
+            {"role": "assistant", "content": f"At the inn in the next cove, {day * 12} miles on."},
+        ]
+    messages.append({"role": "user", "content": "How far will we have walked?"})
+    request = {"model": model, "max_tokens": 32, "messages": messages}
+    print(f"\nA conversation of {len(messages)} messages, too long for {window:,} tokens.")
+    _send("As it is", request)
+    request["transforms"] = ["middle-out"]
+    _send('With "transforms": ["middle-out"]', request)
+    saved = folder / "request.json"
+    saved.write_text(json.dumps({**request, "stream": True}))
+    print(f"\nTry it:\n  curl -iN {_CHAT} -H 'content-type: application/json' -d @{saved}")
+    print("\nMetrics: http://127.0.0.1:9003/metrics\nCtrl-C stops everything.", flush=True)
+
+
+def _send(title: str, request: dict[str, Any]) -> None:
+    print(f"\n{title}:", flush=True)
+    headers = {"content-type": "application/json"}
+    try:
+        response = _OPENER.open(
+            urllib.request.Request(_CHAT, json.dumps(request).encode(), headers)
+        )
+    except urllib.error.HTTPError as refusal:
+        response = refusal
+    text = response.read().decode(errors="replace").strip()
+    with suppress(ValueError, LookupError, TypeError):
+        answer = json.loads(text)
+        ok = response.status == 200
+        text = answer["choices"][0]["message"]["content"] if ok else answer["error"]["message"]
+    print(f"  {response.status} {text}")
+    if figures := response.headers.get("x-continuum-middle-out"):
+        print(f"  x-continuum-middle-out: {figures}")
+
+
+if __name__ == "__main__":
+    main()

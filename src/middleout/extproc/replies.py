@@ -1,0 +1,36 @@
+"""Builders for the messages that go back to Envoy."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from middleout.extproc.ext_proc_pb2 import Changes, ProcessingResponse, SetHeader
+
+EVENTS = (
+    "request_headers",
+    "request_body",
+    "request_trailers",
+    "response_headers",
+    "response_body",
+    "response_trailers",
+)
+
+UNCHANGED = {event: ProcessingResponse(**{event: {}}) for event in EVENTS}
+"""The reply that lets each event go on as it is. These are shared: never edit one."""
+
+_CHUNK_BYTES = 62 << 10  # Envoy asks that duplex chunks stay under 64 KB
+
+
+def edit_headers(changes: Changes, put: Mapping[str, str], remove: Iterable[str] = ()) -> None:
+    for name, value in put.items():
+        header = changes.header_mutation.set_headers.add(append_action=SetHeader.OVERWRITE).header
+        header.key, header.raw_value = name, value.encode()
+    changes.header_mutation.remove_headers.extend(remove)
+
+
+def body_chunks(event: str, body: bytes, *, last: bool) -> Iterator[ProcessingResponse]:
+    """`body` as duplex replies to `event`."""
+    for start in range(0, len(body) or last, _CHUNK_BYTES):
+        reply = ProcessingResponse()
+        chunk = getattr(reply, event).response.body_mutation.streamed_response
+        chunk.body = body[start : start + _CHUNK_BYTES]
+        chunk.end_of_stream = last and start + _CHUNK_BYTES >= len(body)
+        yield reply

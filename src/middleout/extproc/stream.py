@@ -1,0 +1,180 @@
+"""One ext_proc stream as a state machine: Envoy's events in, replies out. No I/O.
+
+    receive(event) -> replies, or the whole body when it is time to fit it
+    finish(result) -> replies
+
+The stream should end as soon as `done` is set: Envoy would hold it for the whole generation.
+"""
+
+from collections.abc import Iterable
+from itertools import chain
+
+from middleout.config.schema import MiddleOut
+from middleout.extproc import signal
+from middleout.extproc.ext_proc_pb2 import (
+    BUFFERED,
+    BUFFERED_PARTIAL,
+    FULL_DUPLEX_STREAMED,
+    HttpBody,
+    ProcessingRequest,
+    ProcessingResponse,
+)
+from middleout.extproc.replies import UNCHANGED, body_chunks, edit_headers
+from middleout.extproc.route import Route
+from middleout.fit.result import FitResult, Outcome
+
+CHAT_PATH = "/v1/chat/completions"
+_DIGEST_HEADERS = ("content-md5", "content-digest", "repr-digest", "digest")
+
+Replies = Iterable[ProcessingResponse]
+
+
+class Stream:
+    def __init__(self, settings: MiddleOut, route: Route) -> None:
+        self._settings = settings
+        self._route = route
+        self.headers: dict[str, bytes] = {}
+        self.result: FitResult | None = None
+        """Set once the request's fate is known."""
+        self.size = 0
+        """How many bytes of the request's body have arrived."""
+        self._mode = BUFFERED  # an Envoy older than 1.34 doesn't say
+        self._duplex_events: set[str] = set()
+        self._held: list[bytes] = []
+        self._has_trailers = False
+        self._owed_headers: dict[str, str] = {}
+        self._observing = False
+
+    @property
+    def done(self) -> bool:
+        # In duplex mode Envoy keeps no copy of a body, so leaving early would lose it.
+        needed = self.result is None or self._owed_headers or self._duplex_events
+        return self._observing or not needed
+
+    def receive(self, message: ProcessingRequest) -> Replies | bytes:
+        if message.observability_mode:
+            self._observing = True
+            return self._pass(Outcome.UNSUPPORTED_MODE)
+        if message.HasField("protocol_config"):
+            self._learn_modes(message)
+        event = message.WhichOneof("event")
+        if event is None:
+            return ()
+        if self.result is None:
+            if event == "request_headers":
+                return self._on_headers(message)
+            if self.headers and event == "request_body":
+                return self._on_body(message.request_body)
+            if self._is_holding and event == "request_trailers":
+                self._has_trailers = True
+                return self._take_held()
+            # Headers were skipped, or the response began before the body was whole.
+            self._pass(Outcome.PARTIAL_BODY if self.headers else Outcome.UNSUPPORTED_MODE)
+        return self._relay(event, message)
+
+    def finish(self, result: FitResult) -> Replies:
+        """The replies that send `result.body` on."""
+        self.result = result
+        is_duplex = self._mode == FULL_DUPLEX_STREAMED
+        event = "request_headers" if is_duplex else "request_body"
+        reply = self._announce(event, result) if result.changed else UNCHANGED[event]
+        if is_duplex:
+            chunks = body_chunks("request_body", result.body, last=not self._has_trailers)
+            return chain([reply], chunks, [UNCHANGED["request_trailers"]] * self._has_trailers)
+        if result.changed:
+            reply.request_body.response.body_mutation.body = result.body
+        return [reply]
+
+    @property
+    def _is_holding(self) -> bool:
+        return self._mode == FULL_DUPLEX_STREAMED and bool(self.headers)
+
+    def _learn_modes(self, message: ProcessingRequest) -> None:
+        config = message.protocol_config
+        self._mode = config.request_body_mode
+        modes = {"request_body": self._mode, "response_body": config.response_body_mode}
+        self._duplex_events = {e for e, mode in modes.items() if mode == FULL_DUPLEX_STREAMED}
+
+    def _on_headers(self, message: ProcessingRequest) -> Replies:
+        self.headers = {h.key: h.raw_value for h in message.request_headers.headers.headers}
+        if reason := self._reason_to_skip(has_body=not message.request_headers.end_of_stream):
+            self._pass(reason)
+        elif self._is_holding:
+            return ()  # the reply carries the new content-length, so it waits for the body
+        return [UNCHANGED["request_headers"]]
+
+    def _reason_to_skip(self, *, has_body: bool) -> Outcome | None:
+        path = self.headers.get(":path", b"").partition(b"?")[0].decode("latin-1")
+        is_chat = path == CHAT_PATH or path in self._settings.paths
+        if not is_chat or self.headers.get(":method") != b"POST":
+            return Outcome.OTHER_ROUTE
+        if not self._settings.enabled:
+            return Outcome.DISABLED
+        if not has_body:
+            return Outcome.NO_BODY
+        if self.headers.get("content-encoding", b"").lower() not in (b"", b"identity"):
+            return Outcome.ENCODED
+        if self._mode not in (BUFFERED, BUFFERED_PARTIAL, FULL_DUPLEX_STREAMED):
+            return Outcome.UNSUPPORTED_MODE
+        if (self._declared_length() or 0) > self._settings.max_body_bytes:
+            return Outcome.TOO_LARGE
+        return None
+
+    def _declared_length(self) -> int | None:
+        length = self.headers.get("content-length", b"")
+        return int(length) if length.isdigit() and len(length) < 20 else None
+
+    def _on_body(self, chunk: HttpBody) -> Replies | bytes:
+        data = chunk.body
+        self.size += len(data)
+        if self._is_holding:
+            self._held.append(data)
+            if self.size > self._settings.max_body_bytes:
+                return self._release(Outcome.TOO_LARGE, last=chunk.end_of_stream)
+            return self._take_held() if chunk.end_of_stream else ()
+        # Envoy would append the original tail to a rewritten prefix. A whole body lacks
+        # end_of_stream when trailers follow it.
+        if chunk.end_of_stream or self.size == self._declared_length():
+            return data
+        self._pass(Outcome.PARTIAL_BODY)
+        return [UNCHANGED["request_body"]]
+
+    def _take_held(self) -> bytes:
+        body, self._held = b"".join(self._held), []
+        return body
+
+    def _release(self, reason: Outcome, *, last: bool) -> Replies:
+        self._pass(reason)
+        chunks = body_chunks("request_body", self._take_held(), last=last)
+        return chain([UNCHANGED["request_headers"]], chunks)
+
+    def _pass(self, reason: Outcome) -> Replies:
+        self.result = FitResult(b"", reason)
+        return ()
+
+    def _announce(self, event: str, result: FitResult) -> ProcessingResponse:
+        reply = ProcessingResponse()
+        stale = [name for name in _DIGEST_HEADERS if name in self.headers]
+        length = {"content-length": str(len(result.body))}
+        edit_headers(getattr(reply, event).response, length, stale)
+        headers = signal.response_headers(result)
+        metadata = reply.dynamic_metadata.fields[signal.NAMESPACE].struct_value.fields
+        for name, value in headers.items():
+            metadata[name].string_value = value
+        for name, figure in result.figures.items():
+            metadata[name].number_value = figure
+        if not self._route.writes_headers:
+            self._owed_headers = headers
+        return reply
+
+    def _relay(self, event: str, message: ProcessingRequest) -> Replies:
+        """Let an event through once the request's fate is known."""
+        if event in self._duplex_events:
+            chunk = getattr(message, event)
+            return body_chunks(event, chunk.body, last=chunk.end_of_stream)
+        if event == "response_headers" and self._owed_headers:
+            reply = ProcessingResponse()
+            edit_headers(reply.response_headers.response, self._owed_headers)
+            self._owed_headers = {}
+            return [reply]
+        return [UNCHANGED[event]]

@@ -1,0 +1,76 @@
+"""What a fit did, as a value. The edge turns it into headers, logs and metrics."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+
+
+class Outcome(StrEnum):
+    """Why a request left as it did. This closed set is the metrics' `reason` label."""
+
+    FITTED = auto()
+    FITS = auto()
+    UNFITTABLE = auto()
+    DISABLED = auto()
+    NOT_REQUESTED = auto()
+    UNKNOWN_MODEL = auto()
+    NO_ROOM = auto()
+    INVALID_JSON = auto()
+    WRONG_TYPES = auto()
+    TOO_DEEP = auto()
+    TOO_LARGE = auto()
+    REPEATED_KEY = auto()
+    # Only the processor gives these.
+    OTHER_ROUTE = auto()
+    ENCODED = auto()
+    NO_BODY = auto()
+    PARTIAL_BODY = auto()
+    UNSUPPORTED_MODE = auto()
+    CANCELLED = auto()
+    INTERNAL_ERROR = auto()
+
+
+@dataclass(slots=True)
+class FitResult:
+    body: bytes = field(repr=False)
+    """What the backend should get."""
+    outcome: Outcome
+    changed: bool = False
+    dropped: int = 0
+    """How many messages were dropped."""
+    kept: Sequence[range] = ()
+    """The messages that stayed, by their original index, if any were dropped."""
+    model: str = ""
+    context_window: int | None = None
+    target_input_tokens: int | None = None
+    detail: str = ""
+    """What made the body unreadable. It never quotes the body."""
+    cache_hits: int = 0
+    cache_misses: int = 0
+    estimate: int | Callable[[], int] | None = field(default=None, repr=False)
+
+    @property
+    def estimated_input_tokens(self) -> int | None:
+        """The estimate for `body`; None if the request was skipped before counting.
+
+        A fit stops counting once it knows the answer, so reading this may count the rest.
+        """
+        if callable(self.estimate):
+            self.estimate = self.estimate()
+        return self.estimate
+
+    @property
+    def figures(self) -> dict[str, int]:
+        """The four numbers of the response header, the log line and Envoy's metadata."""
+        return {
+            "dropped": self.dropped,
+            "estimated_input_tokens": self.estimated_input_tokens or 0,
+            "target_input_tokens": self.target_input_tokens or 0,
+            "context_window": self.context_window or 0,
+        }
+
+    def release(self) -> None:
+        """Let go of the request's bytes, for a holder that outlives their use."""
+        self.body = b""
+        if callable(self.estimate):
+            self.estimate = None

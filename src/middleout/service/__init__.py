@@ -1,0 +1,1 @@
+"""The running processor: wiring, reloads and shutdown."""

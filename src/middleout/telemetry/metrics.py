@@ -1,0 +1,45 @@
+"""Every Prometheus metric. Label values come from closed sets or the config, never a request."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from middleout.fit.result import Outcome
+
+_BYTES = [1 << power for power in range(10, 27, 2)]
+_TOKENS = [1 << power for power in range(9, 22)]
+_SECONDS = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5]
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        requests = self._counter("requests", "Requests, by why they left as they did.", "reason")
+        self.requests = {outcome: requests.labels(outcome.value) for outcome in Outcome}
+        self.bytes_before = self._histogram(
+            "body_bytes_before", "Size of changed bodies as they came.", _BYTES
+        )
+        self.bytes_after = self._histogram(
+            "body_bytes_after", "Size of changed bodies as they left.", _BYTES
+        )
+        self.tokens_after = self._histogram(
+            "input_tokens_after", "Estimated input tokens of changed requests.", _TOKENS
+        )
+        self.dropped = self._counter("messages_dropped", "Messages dropped from requests.")
+        self.seconds = self._histogram(
+            "fit_seconds", "Time from a whole body to its reply, queueing included.", _SECONDS
+        )
+        lookups = self._counter("cache_lookups", "Messages looked up in the cache.", "result")
+        self.cache_hits, self.cache_misses = lookups.labels("hit"), lookups.labels("miss")
+        self.open_streams = self._gauge("open_streams", "ext_proc streams open now.")
+        self.config_is_current = self._gauge(
+            "config_is_current", "0 while the config file is refused and an older one is in use."
+        )
+
+    def _counter(self, name: str, about: str, *labels: str) -> Counter:
+        return Counter(name, about, labels, "middleout", registry=self.registry)
+
+    def _gauge(self, name: str, about: str, *labels: str) -> Gauge:
+        return Gauge(name, about, labels, "middleout", registry=self.registry)
+
+    def _histogram(self, name: str, about: str, buckets: "list[int] | list[float]") -> Histogram:
+        return Histogram(name, about, (), "middleout", registry=self.registry, buckets=buckets)

@@ -1,0 +1,1 @@
+"""Count the tokens of messages, tools and media. The only I/O is loading a vocabulary."""

@@ -1,0 +1,36 @@
+"""Public conversations for checks and benchmarks. They aren't part of this repository."""
+
+import gzip
+import json
+import os
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+DATA = Path(os.environ.get("MIDDLEOUT_DATA", ROOT.parent / "shared" / "data"))
+CONVERSATION_FILES = (
+    "agent-coding",
+    "agent-coding-rewrapped",
+    "agent-tools",
+    "browser",
+    "chat-long",
+    "multilingual",
+)
+
+needs_data = pytest.mark.skipif(
+    not DATA.is_dir(), reason="the public corpus is absent; MIDDLEOUT_DATA names its folder"
+)
+
+
+@cache
+def records(name):
+    with gzip.open(DATA / "corpus" / f"{name}.jsonl.gz") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def joined_pi_mono():
+    """One very long coding conversation."""
+    parts = [r["request"]["messages"] for r in records("agent-coding") if r["id"].startswith("pi-")]
+    return [message for part in parts for message in part]
