@@ -14,8 +14,17 @@ from msgspec import Raw
 from middleout.chat.errors import UnreadableRequestError
 
 Chunks = list[bytes | memoryview]
-Piece = range | Chunks
-"""Part of a rebuilt container: a run of its original items, or the bytes of one new item."""
+
+
+@dataclass(frozen=True, slots=True)
+class NewItem:
+    start: int
+    """The index of the item whose place, and spacing, this one takes."""
+    chunks: Chunks
+
+
+Piece = range | NewItem
+"""Part of a rebuilt container: a run of its original items, or one new item."""
 
 _OPENING = re.compile(rb"\s*[\[{]\s*")
 _AFTER_ITEM = re.compile(rb"\s*(?:(,)\s*|[\]}])")
@@ -42,11 +51,11 @@ class Container:
         chunks: Chunks = []
         for piece in filter(None, pieces):
             if chunks:
-                chunks.append(self._separator(view, piece.start if isinstance(piece, range) else 1))
+                chunks.append(self._separator(view, piece.start))
             if isinstance(piece, range):
                 chunks.append(view[self.starts[piece.start] : self.item_end(piece.stop - 1)])
             else:
-                chunks += piece
+                chunks += piece.chunks
         return [view[self.start : self.starts[0]], *chunks, view[self.item_end(-1) : self.end]]
 
     def _separator(self, view: memoryview, before: int) -> bytes | memoryview:
@@ -74,7 +83,7 @@ class Members:
                 kept_from = index + 1
                 if (value := values[key]) is not None:
                     label = source[self.container.starts[index] : self.value_starts[index]]
-                    pieces.append([label, *value])
+                    pieces.append(NewItem(index, [label, *value]))
         return self.container.rebuild(source, [*pieces, range(kept_from, len(self.keys))])
 
 

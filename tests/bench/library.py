@@ -1,0 +1,71 @@
+"""`Fitter.fit` beside LangChain's `trim_messages`.
+
+LangChain is given its own message objects, so its times leave out parsing and writing JSON.
+"""
+
+import gzip
+import os
+import statistics
+import tempfile
+from functools import partial
+from unittest.mock import patch
+
+import tiktoken
+from langchain_core.messages import convert_to_messages, trim_messages
+from langchain_core.messages.utils import count_tokens_approximately
+from langchain_openai import ChatOpenAI
+
+from middleout import Fitter
+from middleout.config.schema import Config
+from middleout.config.validate import convert
+from tests.bench.report import elapsed_ms, table
+from tests.bench.workloads import SIZES, config, workload
+from tests.support.corpus import ROOT
+
+
+def preload_tiktoken():
+    """Give the peers their vocabulary, which they would download."""
+    packed = (ROOT / "src/middleout/tokens/vocab/o200k_base.tiktoken.gz").read_bytes()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch.dict(os.environ, TIKTOKEN_CACHE_DIR=folder),
+        patch("tiktoken.load.read_file", lambda _: gzip.decompress(packed)),
+    ):
+        tiktoken.get_encoding("o200k_base")
+
+
+def fit(fitter, body):
+    assert fitter.fit(body).changed
+
+
+def _row(work, settings, exact):
+    veteran = Fitter(settings)
+    fit(veteran, work.body())
+    objects = convert_to_messages(work.next_turn())
+    trim = partial(trim_messages, objects, max_tokens=work.window, include_system=True)
+    rough_window = count_tokens_approximately(objects) * 3 // 4
+    rounds = []
+    for _ in range(3 if SIZES[work.name] > 1e6 else 11):
+        turns = [work.body() for _ in range(9)]
+        rounds.append(
+            (
+                elapsed_ms(fit, Fitter(settings), work.body()),
+                statistics.median(elapsed_ms(fit, veteran, turn) for turn in turns),
+                elapsed_ms(partial(trim, token_counter=exact)),
+                elapsed_ms(
+                    partial(trim, token_counter=count_tokens_approximately, max_tokens=rough_window)
+                ),
+            )
+        )
+    cold, seen, theirs, rough = map(statistics.median, zip(*rounds, strict=True))
+    ratios = theirs / cold, theirs / seen, rough / seen
+    return work.name, len(work.history), cold, seen, theirs, rough, *ratios
+
+
+def main():
+    preload_tiktoken()
+    settings, exact = convert(config(), Config), ChatOpenAI(model="gpt-4o", api_key="unused")
+    header = "Body", "Messages", "Never seen", "Next turn", "LangChain exact", "approximate"
+    ratios = "exact ÷ never seen", "exact ÷ next turn", "approximate ÷ next turn"
+    rows = [_row(workload(name), settings, exact) for name in SIZES]
+    table("Median ms to cut a conversation to 75%", (*header, *ratios), rows)
