@@ -1,6 +1,6 @@
 PYTHON ?= python3
+CONDA ?= micromamba
 BIN := .venv/bin
-export PATH := $(PATH):$(CURDIR)/.tools/bin
 
 .PHONY: help run test lint bench tools proto pins
 
@@ -22,7 +22,17 @@ lint: .venv/dev ## Run lint, types and the import contract
 bench: .venv/dev .venv/peers ## Measure speed and memory beside the peers (ARGS picks sections)
 	$(BIN)/python -m tests.bench $(ARGS)
 
-tools: .venv/dev ## Install the programs that tests run
+tools: .venv/dev .tools/installed .tools/smollm2 ## Install the programs and the model that tests run
+
+.tools/installed: requirements/tools.txt
+	@command -v $(CONDA) >/dev/null || { echo "make tools needs micromamba, or CONDA=mamba"; exit 1; }
+	$(CONDA) create --yes --quiet --prefix $(CURDIR)/.tools/conda --override-channels \
+		--channel conda-forge --file $<
+	@touch $@
+
+.tools/smollm2: tests/support/make_model.py | .venv/dev
+	$(BIN)/python $< $@
+	@touch $@
 
 proto: .venv/dev ## Rebuild the protobuf stubs from proto/
 	$(BIN)/python -m grpc_tools.protoc -Imiddleout/extproc=proto --python_out=src --pyi_out=src \

@@ -3,7 +3,7 @@
 #   client -> :10000 Envoy -> :8000 backend
 #                     '-> :9002 middleout
 #
-# To add middleout to a config of your own, copy the parts marked 1 to 4.
+# To add middleout to a config of your own, copy the parts marked 1 to 5.
 admin:
   address: {socket_address: {address: 127.0.0.1, port_value: 9901}}
 
@@ -20,12 +20,21 @@ static_resources:
                 stat_prefix: chat
                 # A long prompt can be silent for minutes before its first token.
                 stream_idle_timeout: 900s
+                # 1. middleout routes a fallback with these headers. A client's own copies go
+                # before any route is matched, whether or not middleout is up.
+                early_header_mutation_extensions:
+                  - name: middleout.routing
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.http.early_header_mutation.header_mutation.v3.HeaderMutation
+                      mutations:
+                        - remove: x-middle-out-model
+                        - remove: x-middle-out-backend
                 route_config:
                   virtual_hosts:
                     - name: models
                       domains: ["*"]
                       routes:
-                        # 1. Turn the filter on for the chat route only.
+                        # 2. Turn the filter on for the chat route only.
                         - match: {path: /v1/chat/completions}
                           route: {cluster: backend, timeout: 0s}
                           # The default is 1 MiB. A larger body goes on whole, but unfitted.
@@ -33,11 +42,13 @@ static_resources:
                           typed_per_filter_config:
                             middleout:
                               "@type": type.googleapis.com/envoy.extensions.filters.http.ext_proc.v3.ExtProcPerRoute
+                              # To say which of limits.backends this route can reach, add:
+                              #   grpc_initial_metadata: [{key: x-middleout-backends, value: "a,b"}]
                               overrides: {}
                         - match: {prefix: /}
                           route: {cluster: backend, timeout: 0s}
                 http_filters:
-                  # 2. Write middleout's response headers from the metadata that it leaves.
+                  # 3. Write middleout's response headers from the metadata that it leaves.
                   # Standing first, this also sees the errors that Envoy makes itself.
                   - name: middleout.headers
                     typed_config:
@@ -45,15 +56,16 @@ static_resources:
                       mutations:
                         response_mutations:
                           - remove: x-continuum-middle-out
-                          - append:
-                              header:
-                                key: x-continuum-middle-out
-                                value: "%DYNAMIC_METADATA(middleout:x-continuum-middle-out)%"
+                          - remove: x-middle-out-steps
+                          - remove: x-middle-out-fallback
+                          - append: {header: {key: x-continuum-middle-out, value: "%DYNAMIC_METADATA(middleout:x-continuum-middle-out)%"}}
+                          - append: {header: {key: x-middle-out-steps, value: "%DYNAMIC_METADATA(middleout:x-middle-out-steps)%"}}
+                          - append: {header: {key: x-middle-out-fallback, value: "%DYNAMIC_METADATA(middleout:x-middle-out-fallback)%"}}
 
                   # Authentication goes here. So does a rate limiter that should charge for the
                   # original request; one placed after middleout sees the fitted one.
 
-                  # 3. The processor. It has a name of its own because meshes override the
+                  # 4. The processor. It has a name of its own because meshes override the
                   # settings of any filter called envoy.filters.http.ext_proc.
                   - name: middleout
                     disabled: true
@@ -62,7 +74,7 @@ static_resources:
                       grpc_service:
                         envoy_grpc: {cluster_name: middleout}
                         initial_metadata:
-                          # Says that part 2 is in place, so middleout can hang up after the body.
+                          # Says that part 3 is in place, so middleout can hang up after the body.
                           - {key: x-middleout-signal, value: metadata}
                       processing_mode:
                         request_header_mode: SEND
@@ -76,6 +88,7 @@ static_resources:
                       # Without this, even untouched requests lose their content-length.
                       allow_content_length_header: true
                       metadata_options:
+                        forwarding_namespaces: {untyped: [middleout]}
                         receiving_namespaces: {untyped: [middleout]}
 
                   - name: envoy.filters.http.router
@@ -90,7 +103,7 @@ static_resources:
           - lb_endpoints:
               - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 8000}}}
 
-    # 4. Where middleout listens. For a Unix socket: address: {pipe: {path: /run/middleout.sock}}
+    # 5. Where middleout listens. For a Unix socket: address: {pipe: {path: /run/middleout.sock}}
     - name: middleout
       connect_timeout: 0.25s
       typed_extension_protocol_options:

@@ -16,8 +16,7 @@ from langchain_core.messages.utils import count_tokens_approximately
 from langchain_openai import ChatOpenAI
 
 from middleout import Fitter
-from middleout.config.schema import Config
-from middleout.config.validate import convert
+from middleout.config.load import build_config
 from tests.bench.report import elapsed_ms, table
 from tests.bench.workloads import SIZES, config, workload
 from tests.support.corpus import ROOT
@@ -64,7 +63,7 @@ def _row(work, settings, exact):
 
 def main():
     preload_tiktoken()
-    settings, exact = convert(config(), Config), ChatOpenAI(model="gpt-4o", api_key="unused")
+    settings, exact = build_config(config()), ChatOpenAI(model="gpt-4o", api_key="unused")
     header = "Body", "Messages", "Never seen", "Next turn", "LangChain exact", "approximate"
     ratios = "exact ÷ never seen", "exact ÷ next turn", "approximate ÷ next turn"
     rows = [_row(workload(name), settings, exact) for name in SIZES]

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from middleout import Fitter, load_config
+from middleout.tokens.work import Work
 from tests.support.chats import (
     assistant,
     call,
@@ -136,9 +137,9 @@ def test_an_empty_call_list_makes_no_unit():
 
 def test_a_request_that_is_surely_small_is_not_tokenized():
     body = encode([user(words(20_000))])
-    assert fitter(200_000).fit(body, allowance=len(body) // 4).outcome == "fits"
+    assert fitter(200_000).fit(body, work=Work(len(body) // 4)).outcome == "fits"
 
 
 def test_counting_stops_once_the_cut_is_known():
     body = encode([user(words(200_000)), assistant(words(2000)), user("now")])
-    assert fitter(1000).fit(body, allowance=len(body) // 4).dropped == 2
+    assert fitter(1000).fit(body, work=Work(len(body) // 4)).dropped == 2

@@ -1,30 +1,28 @@
 import asyncio
 import threading
 
-import pytest
-
-from middleout import Fitter
+from middleout import Caller
 from middleout.extproc.scheduler import Scheduler
+from middleout.extproc.stream import Job
 from tests.support.chats import encode, exchanges, fitter, user
 
 
-@pytest.fixture
-def finishes_on_the_loop(monkeypatch):
-    threads, fit = [], Fitter.fit
+def run(fit, body):
+    return asyncio.run(Scheduler().run(Job(body, Caller(), fit)))
 
-    def spy(*arguments, **options):
+
+def finishes_on_the_loop(ours, body):
+    threads = []
+
+    def spy(*arguments):
         threads.append(threading.current_thread())
-        return fit(*arguments, **options)
+        return ours.fit(*arguments)
 
-    def run(ours, body):
-        assert asyncio.run(Scheduler().fit(ours, body)).changed
-        return threads[-1] is threading.current_thread()
-
-    monkeypatch.setattr(Fitter, "fit", spy)
-    return run
+    assert run(spy, body).changed
+    return threads[-1] is threading.current_thread()
 
 
-def test_only_light_work_stays_on_the_loop(finishes_on_the_loop):
+def test_only_light_work_stays_on_the_loop():
     ours, cold = fitter(50_000), encode(exchanges(200, size=200))
     ours.warm()
     assert not finishes_on_the_loop(ours, cold)
@@ -34,15 +32,14 @@ def test_only_light_work_stays_on_the_loop(finishes_on_the_loop):
         assert not finishes_on_the_loop(ours, heavy)
 
 
-def test_a_panic_forwards_the_original_and_logs_no_text(monkeypatch, caplog):
+def test_a_panic_forwards_the_original_and_logs_no_text(caplog):
     class Panic(BaseException):
         pass
 
-    def panic(_, body, **options):
+    def panic(body, *_):
         raise Panic(body)
 
-    monkeypatch.setattr(Fitter, "fit", panic)
-    result = asyncio.run(Scheduler().fit(fitter(), b"SECRET"))
+    result = run(panic, b"SECRET")
     assert (result.body, result.outcome) == (b"SECRET", "internal_error")
     [record] = caplog.records
     assert record.fields["error"] == "Panic"

@@ -10,7 +10,7 @@ from envoy_data_plane.envoy.service.ext_proc import v3 as theirs
 
 from middleout.extproc.ext_proc_pb2 import ProcessingRequest
 from middleout.extproc.route import Route
-from middleout.extproc.stream import Stream
+from middleout.extproc.stream import Job, Stream
 from tests.support.chats import HEADER, encode, exchanges, figures, fitter
 from tests.support.corpus import ROOT
 
@@ -22,13 +22,13 @@ FIT = fitter().fit(LONG)
 class Exchange:
     def __init__(self, route=None, **settings):
         self.fitter = fitter(**settings)
-        self.stream = Stream(self.fitter.config.proxy.middle_out, route or Route())
+        self.stream = Stream(self.fitter, route or Route())
 
     def send(self, **fields):
         event = ProcessingRequest.FromString(bytes(theirs.ProcessingRequest(**fields)))
         replies = self.stream.receive(event)
-        if isinstance(replies, bytes):
-            replies = self.stream.finish(self.fitter.fit(replies))
+        if isinstance(replies, Job):
+            replies = self.stream.finish(self.fitter.fit(replies.body, replies.caller))
         return [theirs.ProcessingResponse.parse(reply.SerializeToString()) for reply in replies]
 
     def begin(self, mode=Mode.BUFFERED_PARTIAL, path="/v1/chat/completions", length=None):
@@ -65,6 +65,7 @@ def test_a_fit_in_whole_replies():
     )
     metadata = reply.dynamic_metadata.to_dict()["middleout"]
     header = metadata.pop(HEADER)
+    assert metadata.pop("profile") == "middle-out"
     assert metadata == figures(header) == FIT.figures
     assert not exchange.stream.done
 
@@ -88,7 +89,7 @@ def test_without_end_of_stream_only_the_length_proves_a_body_whole(length, outco
     exchange = Exchange()
     exchange.begin(length=length)
     [reply] = exchange.body(LONG, last=False)
-    assert exchange.stream.result.outcome == outcome
+    assert exchange.stream.unreported.outcome == outcome
     assert (reply.request_body.response is None) == (outcome != "fitted")
 
 

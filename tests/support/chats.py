@@ -3,8 +3,7 @@
 import json
 
 from middleout import Fitter
-from middleout.config.schema import Config
-from middleout.config.validate import convert
+from middleout.config.load import build_config
 
 HEADER = "x-continuum-middle-out"
 
@@ -68,7 +67,7 @@ def merged(base, extra):
 
 
 def fitter(window=1000, **options):
-    return Fitter(convert(settings(window, **options), Config))
+    return Fitter(build_config(settings(window, **options)))
 
 
 def messages_of(body):

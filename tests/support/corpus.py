@@ -34,3 +34,31 @@ def joined_pi_mono():
     """One very long coding conversation."""
     parts = [r["request"]["messages"] for r in records("agent-coding") if r["id"].startswith("pi-")]
     return [message for part in parts for message in part]
+
+
+def kinds_of_text():
+    """The corpus's conversations, by the kind of text that fills them."""
+    multilingual = records("multilingual")
+    korean = [r for r in multilingual if r["meta"].get("lang") == "ko"]
+    groups = {
+        "English": records("chat-long"),
+        "code": records("agent-coding") + records("agent-coding-rewrapped"),
+        "JSON": records("agent-tools"),
+        "Korean": korean,
+        "other languages": [r for r in multilingual if r not in korean],
+    }
+    return {kind: [r["request"] for r in group] for kind, group in groups.items()}
+
+
+def turns_of(request, most):
+    """Up to `most` of the requests that led to a conversation, evenly spread."""
+    messages = request["messages"]
+    ends = [
+        i
+        for i, m in enumerate(messages)
+        if m["role"] == "assistant" != messages[i - 1]["role"] and i
+    ]
+    return [
+        {**request, "messages": messages[:end]}
+        for end in ends[:: -max(1, len(ends) // most)][:most]
+    ]

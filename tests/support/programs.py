@@ -14,7 +14,9 @@ import pytest
 from tests.support.corpus import ROOT
 
 TOOLS = ROOT / ".tools"
-_PATH = os.pathsep.join([os.environ["PATH"], sysconfig.get_path("scripts"), str(TOOLS / "bin")])
+_PATH = os.pathsep.join(
+    [os.environ["PATH"], sysconfig.get_path("scripts"), str(TOOLS / "conda/bin")]
+)
 _given_ports = set()
 
 

@@ -73,6 +73,9 @@ class Members:
     value_starts: list[int]
     arrays: dict[str, Container]
 
+    def value_start(self, key: str) -> int:
+        return self.value_starts[self.keys.index(key)]
+
     def edit(self, source: bytes, values: Mapping[str, Chunks | None]) -> Chunks:
         """The object with the named members given new values, or removed for None."""
         pieces: list[Piece] = []

@@ -51,6 +51,11 @@ class Message(msgspec.Struct, omit_defaults=True, gc=False):
         return [self.content] if isinstance(self.content, str) else self.content or []
 
     @property
+    def calls(self) -> list[dict[str, Any]]:
+        legacy = [] if self.function_call is None else [self.function_call]
+        return [*(self.tool_calls or ()), *legacy]
+
+    @property
     def asides(self) -> list[Any]:
         """What an assistant said outside its content: refusals and reasoning."""
         thinking = self.reasoning_content, self.reasoning, self.reasoning_details

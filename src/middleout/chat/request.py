@@ -9,7 +9,8 @@ from msgspec import Raw
 
 from middleout.chat.decoding import decode, mask_lone_surrogates
 from middleout.chat.errors import UnreadableRequestError
-from middleout.chat.layout import Chunks, Members, Piece, locate_items, locate_members
+from middleout.chat.layout import Chunks, Members, Piece, locate_members
+from middleout.chat.texts import filter_array
 
 MAX_JSON_VALUES = 3_000_000
 """Each value can become a Python object, so this bounds memory where the body's size doesn't."""
@@ -21,6 +22,7 @@ class _Fields(msgspec.Struct, gc=False):
     messages: list[Raw]
     model: Raw = _ABSENT
     transforms: Raw = _ABSENT
+    plugins: Raw = _ABSENT
     max_completion_tokens: Raw = _ABSENT
     max_tokens: Raw = _ABSENT
     tools: Raw = _ABSENT
@@ -28,6 +30,7 @@ class _Fields(msgspec.Struct, gc=False):
     functions: Raw = _ABSENT
     function_call: Raw = _ABSENT
     response_format: Raw = _ABSENT
+    chat_template_kwargs: Raw = _ABSENT
 
 
 class Declarations(msgspec.Struct, gc=False):
@@ -38,12 +41,12 @@ class Declarations(msgspec.Struct, gc=False):
     functions: list[dict[str, Any]] | None = None
     function_call: Any = None
     response_format: Any = None
+    chat_template_kwargs: dict[str, Any] | None = None
 
 
 _FIELDS = msgspec.json.Decoder(_Fields)
 _DECLARATIONS = msgspec.json.Decoder(Declarations)
 _MODEL: msgspec.json.Decoder[str | None] = msgspec.json.Decoder(str | None)
-_ITEMS = msgspec.json.Decoder(list[Raw])
 _ANY = msgspec.json.Decoder(float_hook=float)
 _DECLARED = b"{%s}" % b",".join(b'"%s":%%b' % f.encode() for f in Declarations.__struct_fields__)
 
@@ -76,14 +79,13 @@ class ChatRequest:
 
     def without_entries(self, key: str, unwanted: Callable[[Any], bool]) -> Chunks | None:
         """A top-level array less some entries; None if that leaves it empty."""
-        raw = getattr(self._fields, key)
-        start = self._members.value_starts[self._members.keys.index(key)]
-        kept = [range(i, i + 1) for i, entry in enumerate(self.entries(key)) if not unwanted(entry)]
-        if not kept:
-            return None
-        masked = bytes(raw)
-        array = locate_items(masked, 0, _ITEMS.decode(masked))
-        return array.rebuild(self.body[start : start + len(raw)], kept)
+        start = self._members.value_start(key)
+        return filter_array(self.body, start, getattr(self._fields, key), unwanted)
+
+    def original(self, index: int) -> bytes:
+        """A message exactly as it came. `messages` has lone surrogates masked."""
+        messages = self._members.arrays["messages"]
+        return self.body[messages.starts[index] : messages.item_end(index)]
 
     def splice(self, history: Sequence[Piece] | None, fields: Mapping[str, Chunks | None]) -> bytes:
         """The body with another history and some fields replaced or removed; the rest as it was."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from middleout.cli.common import UsageError
 from middleout.config.load import ConfigError
+from middleout.logs import configure_plain_logs
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -46,6 +47,32 @@ def _parser() -> argparse.ArgumentParser:
         "--explain", action="store_true", help="show each message's tokens and fate instead"
     )
 
+    fit.add_argument("--profile", help="fit under this profile, whether or not the request opts in")
+    fit.add_argument("--backends", metavar="A,B", help="the backends that the request may reach")
+
+    limits = command(
+        "limits",
+        "show each model's limits, tokenizer, source and age",
+        "`limits sync` instead keeps polling the sources, and publishes to limits.cache.",
+    )
+    limits.add_argument("action", nargs="?", choices=["sync"])
+    limits.add_argument("--model", action="append", help="show only this model (repeatable)")
+    limits.add_argument("--all", action="store_true", help="add catalogue and built-in models")
+    limits.add_argument("--json", action="store_true", help="print every fact, as JSON")
+    limits.add_argument("--once", action="store_true", help="with sync: publish once and exit")
+
+    replay = command(
+        "replay",
+        "compare profiles on your own conversations, turn by turn",
+        "Each line of the file is a chat request, or an object with one under `request`.",
+    )
+    replay.add_argument("conversations", type=Path, help="a .jsonl or .jsonl.gz file")
+    replay.add_argument(
+        "--profile", action="append", help="repeat to compare (default: middle-out and agent)"
+    )
+    replay.add_argument("--window", type=int, help="use this context window for every model")
+    replay.add_argument("--json", action="store_true", help="print JSON instead of a table")
+
     check = command("check", "validate a config file", "Exits with 1 if it would be refused.")
     check.add_argument("file", nargs="?", type=Path, help="the same as --config")
     return parser
@@ -61,6 +88,7 @@ class _Version(argparse.Action):
 
 def main() -> None:
     arguments = _parser().parse_args()
+    configure_plain_logs()
     try:
         importlib.import_module(f"middleout.cli.{arguments.command}").run(arguments)
         sys.stdout.flush()

@@ -5,8 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from middleout.config.load import load_config
-from middleout.config.schema import Config, MiddleOut, Proxy
+import msgspec
 
 
 class UsageError(Exception):
@@ -26,13 +25,13 @@ def read_text(name: str) -> str:
         raise UsageError(f"{name}: byte {error.start} is not UTF-8; save it as UTF-8") from None
 
 
-def config_or_enabled(path: Path | None) -> Config:
-    return load_config(path) if path else Config(proxy=Proxy(MiddleOut(enabled=True)))
-
-
 def printable(text: str) -> str:
     """`text` on one line, with nothing that a terminal would obey."""
     return "".join(c if c.isprintable() else "?" for c in " ".join(text.split()))
+
+
+def print_json(value: object) -> None:
+    print(msgspec.json.format(msgspec.json.encode(value)).decode())
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

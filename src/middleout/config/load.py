@@ -6,10 +6,11 @@ from typing import Any
 
 import yaml
 
+from middleout.config.references import check_references
 from middleout.config.schema import Config
 from middleout.config.validate import ConfigError, convert
 
-__all__ = ["ConfigError", "load_config", "parse_yaml"]
+__all__ = ["ConfigError", "build_config", "load_config", "parse_yaml"]
 
 MAX_FILE_BYTES = 8 << 20
 
@@ -44,12 +45,18 @@ def parse_yaml(content: bytes) -> object:
         raise ConfigError(f"byte {error.position}: {error.reason}; save it as UTF-8") from None
 
 
+def build_config(data: object) -> Config:
+    config = convert(data, Config)
+    check_references(config)
+    return config
+
+
 def load_config(path: str | os.PathLike[str] | None = None) -> Config:
     """The settings in a file; without one, the defaults. Raises `ConfigError`."""
     if path is None:
         return Config()
     try:
-        return convert(parse_yaml(Path(path).read_bytes()), Config)
+        return build_config(parse_yaml(Path(path).read_bytes()))
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except ConfigError as error:

@@ -30,10 +30,18 @@ def nearest(word: object, valid: Iterable[object]) -> str:
 def _check(data: Any, expected: inspect.Type, path: str) -> Any:
     """Walk the data beside its type: msgspec alone names neither dict keys nor near misses."""
     match expected:
+        case inspect.Metadata(type=inspect.StrType(pattern=str(pattern))):
+            if not isinstance(data, str) or not re.search(pattern, data) or data.endswith("\n"):
+                form = (expected.extra_json_schema or {}).get("description", pattern)
+                raise ConfigError(f"{path}: expected {form}")
         case inspect.Metadata():
             return _check(data, expected.type, path)
         case inspect.UnionType(types=[only, inspect.NoneType()]) if data is not None:
             return _check(data, only, path)
+        case inspect.UnionType(
+            types=[inspect.VarTupleType() as items, inspect.DictType() as named]
+        ):
+            return _check(data, named if isinstance(data, dict) else items, path)
         case inspect.StructType() | inspect.DictType() if data is None:
             return {}  # a heading with everything under it commented out
         case inspect.VarTupleType() if data is None:
@@ -50,12 +58,12 @@ def _check(data: Any, expected: inspect.Type, path: str) -> Any:
             data = {str(k): _check(item, values, _join(path, k)) for k, item in data.items()}
         case inspect.VarTupleType() if isinstance(data, list):
             data = [_check(item, expected.item_type, f"{path}[{i}]") for i, item in enumerate(data)]
+        case inspect.StrType() if data is False:
+            return "off"  # YAML reads that profile's bare name as a boolean
         case inspect.LiteralType() if data not in expected.values:
             raise ConfigError(f"{path}: {data!r} is not valid; {nearest(data, expected.values)}")
         case inspect.StructType() | inspect.DictType():
             raise ConfigError(f"{path or 'top level'}: expected keys with values")
-        case inspect.StrType(pattern=str(pattern)) if not re.search(pattern, str(data)):
-            raise ConfigError(f"{path}: not in the form {pattern}")
     return data
 
 

@@ -1,6 +1,7 @@
 """Start everything, show one request with and without the opt-in, and wait for Ctrl-C.
 
-BACKEND names a real server to use in place of the toy one; MODEL and WINDOW describe it.
+BACKEND names a real server to use in place of the toy one; MODEL, WINDOW and API_KEY
+are for one that doesn't tell its limits or needs a key.
 """
 
 import json
@@ -20,8 +21,12 @@ from urllib.parse import urlsplit
 
 import yaml
 
+from middleout import Fitter, load_config
+from middleout.config.schema import Credential
 from middleout.demo import backend
 from middleout.demo.envoy import cluster, find_envoy, point, start_envoy
+from middleout.limits.sources.http import api_at
+from middleout.limits.sources.kinds import KINDS
 
 _CHAT = "http://127.0.0.1:10000/v1/chat/completions"
 _READY = "http://127.0.0.1:9003/readyz", "http://127.0.0.1:9901/ready"
@@ -54,10 +59,32 @@ def main() -> None:
 
 
 def _configure(url: str, path: Path) -> tuple[str, int]:
-    model, window = backend.MODEL, backend.WINDOW
-    limits = {"models": {model: {"context_window": window, "tokenizer": "o200k_base"}}}
+    """Write the processor's config, and give the model to show with its window."""
+    model, window = os.environ.get("MODEL"), os.environ.get("WINDOW")
+    limits: dict[str, Any] = {"models": {}}
+    if url:
+        key = {"api_key_env": "API_KEY"} if os.environ.get("API_KEY") else {}
+        limits["backends"] = [{"name": "backend", "kind": _kind_at(url, key), "url": url, **key}]
+    else:
+        model, window = backend.MODEL, str(backend.WINDOW)
+    if model and window:
+        tokenizer = {} if url else {"tokenizer": "o200k_base"}
+        limits["models"][model] = {"context_window": int(window), **tokenizer}
     path.write_text(yaml.safe_dump({"proxy": {"middle_out": {"enabled": True}}, "limits": limits}))
-    return model, window
+    table = Fitter(load_config(path)).limits
+    for found in map(table.lookup, [model] if model else table.names()):
+        if found.context_window:
+            return found.name, found.context_window
+    sys.exit(f"{url} didn't tell a model's window. Is it up? Add MODEL=name, and WINDOW=tokens.")
+
+
+def _kind_at(url: str, key: dict[str, str]) -> str:
+    api = api_at(url, Credential(**key))
+    for name, kind in sorted(KINDS.items(), key=lambda pair: pair[0] == "sglang"):
+        with suppress(Exception):  # any other kind's API fails in its own way
+            if any(window for _, window, _ in kind.rows(api)):
+                return name
+    return "openai"
 
 
 def _bootstrap(url: str) -> dict[str, Any]:
@@ -120,6 +147,8 @@ def _show(model: str, window: int, folder: Path) -> None:
 def _send(title: str, request: dict[str, Any]) -> None:
     print(f"\n{title}:", flush=True)
     headers = {"content-type": "application/json"}
+    if key := os.environ.get("API_KEY"):
+        headers["authorization"] = f"Bearer {key}"
     try:
         response = _OPENER.open(
             urllib.request.Request(_CHAT, json.dumps(request).encode(), headers)

@@ -1,16 +1,16 @@
 """Run each fit where it holds up nobody else."""
 
 import asyncio
-import contextlib
+import math
 from concurrent.futures import ThreadPoolExecutor
 
-from middleout.fit.fitter import Fitter
+from middleout.extproc.stream import Job
 from middleout.fit.result import FitResult, Outcome
-from middleout.telemetry.logs import log_failure
-from middleout.tokens.ledger import OverAllowanceError
+from middleout.logs import log_failure
+from middleout.tokens.work import OverAllowanceError, Work
 
 # A hop to a thread costs more than most fits, so about a millisecond of work stays on the loop.
-_LOOP_ALLOWANCE = 48_000
+_LOOP_ALLOWANCE = 32_000
 _LARGE_BODY = 1 << 20
 
 
@@ -21,19 +21,22 @@ class Scheduler:
         self._ordinary = ThreadPoolExecutor(1, "fit")
         self._large = ThreadPoolExecutor(1, "fit-large")
 
-    async def fit(self, fitter: Fitter, body: bytes) -> FitResult:
-        is_large = len(body) > _LARGE_BODY
+    async def run(self, job: Job) -> FitResult:
+        is_large, work = len(job.body) > _LARGE_BODY, Work(_LOOP_ALLOWANCE)
         try:
             if not is_large:
-                with contextlib.suppress(OverAllowanceError):
-                    return fitter.fit(body, allowance=_LOOP_ALLOWANCE)
+                try:
+                    return job.fit(job.body, job.caller, work)
+                except OverAllowanceError:
+                    pass
+            work.allowance = math.inf
             lane = self._large if is_large else self._ordinary
-            return await asyncio.get_running_loop().run_in_executor(lane, fitter.fit, body)
+            return await asyncio.wrap_future(lane.submit(job.fit, job.body, job.caller, work))
         except (asyncio.CancelledError, KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # a panic in a Rust library is not an Exception
             log_failure("fit_failed", error)
-            return FitResult(body, Outcome.INTERNAL_ERROR)
+            return FitResult(job.body, Outcome.INTERNAL_ERROR)
 
     def close(self) -> None:
         for lane in self._ordinary, self._large:

@@ -8,12 +8,12 @@ import grpc
 
 from middleout.config.schema import MAX_BODY_BYTES
 from middleout.extproc.ext_proc_pb2 import ProcessingRequest, ProcessingResponse
+from middleout.extproc.retry import RetryStream
 from middleout.extproc.route import Route
 from middleout.extproc.scheduler import Scheduler
-from middleout.extproc.stream import Stream
+from middleout.extproc.stream import Job, Stream
 from middleout.fit.fitter import Fitter
-from middleout.fit.result import FitResult, Outcome
-from middleout.telemetry.report import Reporter
+from middleout.telemetry.report import Report, Reporter
 
 SERVICE = "envoy.service.ext_proc.v3.ExternalProcessor"
 
@@ -37,51 +37,52 @@ def create_server(process: Callable[[Any, Context], Awaitable[None]]) -> grpc.ai
 
 
 class Processor:
-    def __init__(self, fitter: Fitter, reporter: Reporter) -> None:
-        self.fitter = fitter
-        """Replaced on a reload. A stream keeps the one that it started with."""
+    def __init__(self, current_fitter: Callable[[], Fitter], reporter: Reporter) -> None:
         self.open_streams = 0
+        self._current_fitter = current_fitter
         self._reporter = reporter
         self._scheduler = Scheduler()
 
     async def process(self, _: object, context: Context) -> None:
-        fitter = self.fitter
         route = Route.from_call(dict(context.invocation_metadata() or ()))
-        stream = Stream(fitter.config.proxy.middle_out, route)
+        stream = (RetryStream if route.is_upstream else Stream)(self._current_fitter(), route)
         self.open_streams += 1
         try:
-            await self._decide(fitter, stream, context)
-            while not stream.done and await self._step(fitter, stream, context) is not None:
+            while not stream.done and await self._answer(stream, context):
                 pass
         finally:
             self.open_streams -= 1
-
-    async def _decide(self, fitter: Fitter, stream: Stream, context: Context) -> None:
-        """Run the stream until the request has gone on; only then spend time on reporting."""
-        seconds: float | None = 0.0
-        try:
-            while stream.result is None and seconds is not None:
-                seconds = await self._step(fitter, stream, context)
-        finally:
-            result = stream.result or FitResult(b"", Outcome.CANCELLED)
-            request_id = stream.headers.get("x-request-id", b"")
-            self._reporter.request(result, stream.size, seconds or 0, request_id)
-            result.release()
-
-    async def _step(self, fitter: Fitter, stream: Stream, context: Context) -> float | None:
-        """Answer one event. Gives the seconds spent fitting, or None if Envoy has closed."""
-        message = await context.read()
-        if not isinstance(message, ProcessingRequest):
-            return None
-        replies, seconds = stream.receive(message), 0.0
-        del message  # it holds a second copy of the body
-        if isinstance(replies, bytes):
-            started = time.perf_counter()
-            replies = stream.finish(await self._scheduler.fit(fitter, replies))
-            seconds = time.perf_counter() - started
-        for reply in replies:
-            await context.write(reply)
-        return seconds
+            stream.close()
+            self._report(stream, 0)
 
     def close(self) -> None:
         self._scheduler.close()
+
+    async def _answer(self, stream: Stream, context: Context) -> bool:
+        """Answer one event, if Envoy has another."""
+        message = await context.read()
+        if not isinstance(message, ProcessingRequest):
+            return False
+        replies, seconds = stream.receive(message), 0.0
+        del message  # it holds a second copy of the body
+        if isinstance(replies, Job):
+            started = time.perf_counter()
+            replies = stream.finish(await self._scheduler.run(replies))
+            seconds = time.perf_counter() - started
+        try:
+            for reply in replies:
+                await context.write(reply)
+        finally:
+            self._report(stream, seconds)  # only now, with the request on its way
+        return True
+
+    def _report(self, stream: Stream, seconds: float) -> None:
+        if result := stream.unreported:
+            stream.unreported = None
+            request_id = stream.headers.get("x-request-id", b"")
+            report = (
+                self._reporter.overflow
+                if isinstance(stream, RetryStream)
+                else self._reporter.request
+            )
+            report(Report(result, stream.size, seconds, request_id))

@@ -1,15 +1,16 @@
 """One ext_proc stream as a state machine: Envoy's events in, replies out. No I/O.
 
-    receive(event) -> replies, or the whole body when it is time to fit it
-    finish(result) -> replies
+    receive(event) -> replies, or a `Job` when it is time to fit
+    finish(result of the job) -> replies
 
 The stream should end as soon as `done` is set: Envoy would hold it for the whole generation.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
-from middleout.config.schema import MiddleOut
 from middleout.extproc import signal
 from middleout.extproc.ext_proc_pb2 import (
     BUFFERED,
@@ -19,23 +20,38 @@ from middleout.extproc.ext_proc_pb2 import (
     ProcessingRequest,
     ProcessingResponse,
 )
-from middleout.extproc.replies import UNCHANGED, body_chunks, edit_headers
-from middleout.extproc.route import Route
+from middleout.extproc.replies import UNCHANGED, bad_request, body_chunks, edit_headers
+from middleout.extproc.route import Route, notes_in
+from middleout.fit.caller import Caller
+from middleout.fit.fitter import Fitter
 from middleout.fit.result import FitResult, Outcome
+from middleout.tokens.work import Work
 
 CHAT_PATH = "/v1/chat/completions"
+CHOICE_HEADER = "x-middle-out"
 _DIGEST_HEADERS = ("content-md5", "content-digest", "repr-digest", "digest")
 
 Replies = Iterable[ProcessingResponse]
 
 
+@dataclass(slots=True)
+class Job:
+    body: bytes
+    caller: Caller
+    fit: Callable[[bytes, Caller, Work], FitResult]
+
+
 class Stream:
-    def __init__(self, settings: MiddleOut, route: Route) -> None:
-        self._settings = settings
+    def __init__(self, fitter: Fitter, route: Route) -> None:
+        self._fitter = fitter
+        self._settings = fitter.config.proxy.middle_out
         self._route = route
         self.headers: dict[str, bytes] = {}
-        self.result: FitResult | None = None
-        """Set once the request's fate is known."""
+        self.notes: dict[str, Any] = {}
+        """What earlier filters left in our namespace of the dynamic metadata."""
+        self.unreported: FitResult | None = None
+        """The request's fate, until the server takes it to log and count."""
+        self._is_decided = False
         self.size = 0
         """How many bytes of the request's body have arrived."""
         self._mode = BUFFERED  # an Envoy older than 1.34 doesn't say
@@ -43,47 +59,57 @@ class Stream:
         self._held: list[bytes] = []
         self._has_trailers = False
         self._owed_headers: dict[str, str] = {}
-        self._observing = False
+        self._is_over = False
 
     @property
     def done(self) -> bool:
         # In duplex mode Envoy keeps no copy of a body, so leaving early would lose it.
-        needed = self.result is None or self._owed_headers or self._duplex_events
-        return self._observing or not needed
+        needed = not self._is_decided or self._owed_headers or self._duplex_events
+        return self._is_over or not needed
 
-    def receive(self, message: ProcessingRequest) -> Replies | bytes:
+    def receive(self, message: ProcessingRequest) -> Replies | Job:
         if message.observability_mode:
-            self._observing = True
+            self._is_over = True
             return self._pass(Outcome.UNSUPPORTED_MODE)
         if message.HasField("protocol_config"):
             self._learn_modes(message)
         event = message.WhichOneof("event")
         if event is None:
             return ()
-        if self.result is None:
+        if not self._is_decided:
             if event == "request_headers":
                 return self._on_headers(message)
             if self.headers and event == "request_body":
                 return self._on_body(message.request_body)
             if self._is_holding and event == "request_trailers":
                 self._has_trailers = True
-                return self._take_held()
+                return self._on_whole_body(self._take_held())
             # Headers were skipped, or the response began before the body was whole.
             self._pass(Outcome.PARTIAL_BODY if self.headers else Outcome.UNSUPPORTED_MODE)
         return self._relay(event, message)
 
     def finish(self, result: FitResult) -> Replies:
         """The replies that send `result.body` on."""
-        self.result = result
+        self.unreported, self._is_decided = result, True
+        if result.outcome is Outcome.REJECTED:
+            self._is_over = True
+            return [bad_request(signal.refusal(result), "context_length_exceeded")]
         is_duplex = self._mode == FULL_DUPLEX_STREAMED
         event = "request_headers" if is_duplex else "request_body"
-        reply = self._announce(event, result) if result.changed else UNCHANGED[event]
+        reply = (
+            self._announce(event, result) if result.changed or result.profile else UNCHANGED[event]
+        )
         if is_duplex:
             chunks = body_chunks("request_body", result.body, last=not self._has_trailers)
             return chain([reply], chunks, [UNCHANGED["request_trailers"]] * self._has_trailers)
         if result.changed:
             reply.request_body.response.body_mutation.body = result.body
         return [reply]
+
+    def close(self) -> None:
+        """Envoy has gone, or we have."""
+        if not self._is_decided:
+            self._pass(Outcome.CANCELLED)
 
     @property
     def _is_holding(self) -> bool:
@@ -97,6 +123,8 @@ class Stream:
 
     def _on_headers(self, message: ProcessingRequest) -> Replies:
         self.headers = {h.key: h.raw_value for h in message.request_headers.headers.headers}
+        if message.HasField("metadata_context"):
+            self.notes = notes_in(message)
         if reason := self._reason_to_skip(has_body=not message.request_headers.end_of_stream):
             self._pass(reason)
         elif self._is_holding:
@@ -124,20 +152,26 @@ class Stream:
         length = self.headers.get("content-length", b"")
         return int(length) if length.isdigit() and len(length) < 20 else None
 
-    def _on_body(self, chunk: HttpBody) -> Replies | bytes:
+    def _on_body(self, chunk: HttpBody) -> Replies | Job:
         data = chunk.body
         self.size += len(data)
         if self._is_holding:
             self._held.append(data)
             if self.size > self._settings.max_body_bytes:
                 return self._release(Outcome.TOO_LARGE, last=chunk.end_of_stream)
-            return self._take_held() if chunk.end_of_stream else ()
+            return self._on_whole_body(self._take_held()) if chunk.end_of_stream else ()
         # Envoy would append the original tail to a rewritten prefix. A whole body lacks
         # end_of_stream when trailers follow it.
         if chunk.end_of_stream or self.size == self._declared_length():
-            return data
+            return self._on_whole_body(data)
         self._pass(Outcome.PARTIAL_BODY)
         return [UNCHANGED["request_body"]]
+
+    def _on_whole_body(self, body: bytes) -> Replies | Job:
+        return Job(body, self._caller(), self._fitter.fit)
+
+    def _caller(self) -> Caller:
+        return self._route.caller(self.notes, self.headers.get(CHOICE_HEADER, b""))
 
     def _take_held(self) -> bytes:
         body, self._held = b"".join(self._held), []
@@ -149,25 +183,30 @@ class Stream:
         return chain([UNCHANGED["request_headers"]], chunks)
 
     def _pass(self, reason: Outcome) -> Replies:
-        self.result = FitResult(b"", reason)
+        self.unreported, self._is_decided = FitResult(b"", reason), True
         return ()
 
     def _announce(self, event: str, result: FitResult) -> ProcessingResponse:
         reply = ProcessingResponse()
-        stale = [name for name in _DIGEST_HEADERS if name in self.headers]
-        length = {"content-length": str(len(result.body))}
-        edit_headers(getattr(reply, event).response, length, stale)
-        headers = signal.response_headers(result)
-        metadata = reply.dynamic_metadata.fields[signal.NAMESPACE].struct_value.fields
-        for name, value in headers.items():
-            metadata[name].string_value = value
-        for name, figure in result.figures.items():
-            metadata[name].number_value = figure
-        if not self._route.writes_headers:
-            self._owed_headers = headers
+        changes = getattr(reply, event).response
+        changes.SetInParent()
+        if result.profile and not result.fallback:  # for the filter that retries an overflow
+            backends = {} if self._route.backends is None else {"backends": self._allowed_names()}
+            signal.leave_notes(reply, {"profile": result.profile, **backends})
+        if result.changed:
+            routing, headers = signal.routing_headers(result), signal.response_headers(result)
+            stale = [name for name in _DIGEST_HEADERS if name in self.headers]
+            edit_headers(changes, {"content-length": str(len(result.body)), **routing}, stale)
+            changes.clear_route_cache = bool(routing)
+            signal.leave_notes(reply, headers | result.figures if result.is_fitted else headers)
+            if not self._route.writes_headers:
+                self._owed_headers = headers
         return reply
 
-    def _relay(self, event: str, message: ProcessingRequest) -> Replies:
+    def _allowed_names(self) -> str:
+        return ",".join(sorted(self._caller().backends or ()))
+
+    def _relay(self, event: str, message: ProcessingRequest) -> Replies | Job:
         """Let an event through once the request's fate is known."""
         if event in self._duplex_events:
             chunk = getattr(message, event)

@@ -1,17 +1,23 @@
 """What a fit did, as a value. The edge turns it into headers, logs and metrics."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
+
+from middleout.limits.table import Model
 
 
 class Outcome(StrEnum):
     """Why a request left as it did. This closed set is the metrics' `reason` label."""
 
     FITTED = auto()
+    FALLBACK = auto()
+    REJECTED = auto()
     FITS = auto()
     UNFITTABLE = auto()
     DISABLED = auto()
+    SHADOW = auto()
+    EXCLUDED = auto()
     NOT_REQUESTED = auto()
     UNKNOWN_MODEL = auto()
     NO_ROOM = auto()
@@ -40,6 +46,17 @@ class FitResult:
     """How many messages were dropped."""
     kept: Sequence[range] = ()
     """The messages that stayed, by their original index, if any were dropped."""
+    edits: Mapping[int, bytes] = field(default_factory=dict, repr=False)
+    """The messages that were rewritten, by their original index."""
+    steps: tuple[str, ...] = ()
+    """What changed the request beyond dropping."""
+    profile: str = ""
+    """Empty unless the request opted in."""
+    fallback: Model | None = None
+    output_reserve: int = 0
+    """Of a rejected request."""
+    would: "FitResult | None" = None
+    """In shadow mode, what would have been done."""
     model: str = ""
     context_window: int | None = None
     target_input_tokens: int | None = None
@@ -60,6 +77,10 @@ class FitResult:
         return self.estimate
 
     @property
+    def is_fitted(self) -> bool:
+        return self.outcome is Outcome.FITTED
+
+    @property
     def figures(self) -> dict[str, int]:
         """The four numbers of the response header, the log line and Envoy's metadata."""
         return {
@@ -68,9 +89,3 @@ class FitResult:
             "target_input_tokens": self.target_input_tokens or 0,
             "context_window": self.context_window or 0,
         }
-
-    def release(self) -> None:
-        """Let go of the request's bytes, for a holder that outlives their use."""
-        self.body = b""
-        if callable(self.estimate):
-            self.estimate = None

@@ -1,4 +1,4 @@
-"""Well-known hosted models. Any other source overrides a row here."""
+"""Well-known hosted models and families. Any other source overrides a row here."""
 
 from middleout.config.schema import ImageFormula, ModelLimits
 
@@ -36,4 +36,27 @@ _OPENAI = {
 BUILTIN_MODELS: dict[str, ModelLimits] = {
     **_OPENAI,
     **{f"{name}-20*": limits for name, limits in _OPENAI.items()},  # dated snapshots
+    "claude-3*": ModelLimits(200_000),
+    "claude-haiku-4-5*": ModelLimits(200_000),
+    "claude-sonnet-4-5*": ModelLimits(200_000),
+    "claude-opus-4-1*": ModelLimits(200_000),
+    "claude-opus-4-5*": ModelLimits(200_000),
+    "gemini-2.5-pro": ModelLimits(1_048_576),
+    "gemini-2.5-flash": ModelLimits(1_048_576),
+    "gemini-2.5-flash-lite": ModelLimits(1_048_576),
 }
+
+_USER_FIRST = ModelLimits(user_first=True)
+_MISTRAL = "mistral", "mixtral", "ministral", "codestral", "devstral", "magistral", "pixtral"
+_BEDROCK = "bedrock", "anthropic.claude", "amazon.nova", "amazon.titan", "meta.llama"
+
+FAMILIES: dict[str, ModelLimits] = {
+    **{f"*{name}*": _USER_FIRST for name in ("gemma", *_MISTRAL, *_BEDROCK)},
+    "*gemini*": ModelLimits(user_first=True, images="gemini"),
+    # Since version 5.1 a thinking block's signature covers all that came before it.
+    "*claude*": ModelLimits(images="anthropic", signed_thinking=True),
+    **{f"*claude-{old}*": ModelLimits(signed_thinking=False) for old in ("3", "*-4")},
+    "*qwen*": ModelLimits(images="qwen"),
+    **{f"*gpt-{name}*": ModelLimits(tokenizer="o200k_base") for name in ("4o", "4.1", "5")},
+}
+"""Matched against `provider/model` in lower case."""

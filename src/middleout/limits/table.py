@@ -1,28 +1,156 @@
 """The immutable table that a request reads its model's limits from. Plain data, no I/O."""
 
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from types import MappingProxyType
+from typing import Any
 
 import msgspec
 
-from middleout.config.schema import ModelLimits
-from middleout.limits.builtin import BUILTIN_MODELS
-from middleout.limits.patterns import PatternMap
+from middleout.config.patterns import PatternMap
+from middleout.config.schema import ENCODINGS, Backend, ImageFormula, Limits, ModelLimits
+from middleout.limits.builtin import BUILTIN_MODELS, FAMILIES
+from middleout.limits.snapshot import CATALOGUE, Listing, Report
+from middleout.tokens.calibrated import LEANING_HIGH
+from middleout.tokens.counting import Counting, Method
+from middleout.tokens.template import ChatTemplate
 
 MAX_MODEL_NAME = 256
+_BUILTIN, _FAMILIES = PatternMap(BUILTIN_MODELS), PatternMap(FAMILIES)
+_ONE_MODEL_KINDS = ("llama.cpp", "tgi")  # these answer to any name
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
+
+_Layers = list[tuple[str, ModelLimits | Listing]]
+"""What is said of a model and by whom, the most trusted first."""
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """A model as a request may meet it: the tightest limits among the backends in reach."""
+
+    name: str
+    counting: Counting
+    context_window: int = 0
+    max_input_tokens: int | None = None
+    max_messages: int | None = None
+    user_first: bool = False
+    signed_thinking: bool = False
+    fallback: str | None = None
+    tokenizer: str | None = None
+    source: str = ""
+    """Who gave the window."""
+    backends: tuple[str, ...] = ()
+    providers: tuple[str, ...] = ()
+    rejects_unknown_fields: bool = False
+
+
+class _Server:
+    """A backend: what the operator lists for it, and what it lists itself."""
+
+    def __init__(self, name: str, declared: Backend | None, report: Report | None) -> None:
+        self.name = name
+        self.kind = declared.kind if declared else report.kind if report else ""
+        self.is_strict = bool(declared and declared.is_strict)
+        listed = declared.models if declared else ()
+        self.listed = listed if isinstance(listed, dict) else dict.fromkeys(listed, ModelLimits())
+        self.discovered = report.models if report else {}
+        self._listed = PatternMap(self.listed)
+
+    def layers(self, model: str) -> _Layers:
+        layers: _Layers = [("config", entry) for entry in self._listed.all(model)]
+        listing = self.discovered.get(model)
+        if layers and not listing and self.kind in _ONE_MODEL_KINDS:
+            listing = next(iter(self.discovered.values()), None)
+        return [*layers, (self.name, listing)] if listing else layers
 
 
 class LimitsTable:
-    def __init__(self, configured: Mapping[str, ModelLimits]) -> None:
-        self._layers = PatternMap(configured), PatternMap(BUILTIN_MODELS)
-        self._resolve = lru_cache(maxsize=4096)(self._merge)
+    def __init__(
+        self,
+        settings: Limits,
+        reports: Mapping[str, Report] = _NOTHING,
+        templates: Mapping[str, ChatTemplate] = _NOTHING,
+    ) -> None:
+        self._settings = settings
+        self._configured = PatternMap(settings.models)
+        self._templates = templates
+        self._catalogue = reports[CATALOGUE].models if CATALOGUE in reports else {}
+        declared = {backend.name: backend for backend in settings.backends}
+        names = [name for name in {**declared, **reports} if name != CATALOGUE]
+        self._servers = [_Server(name, declared.get(name), reports.get(name)) for name in names]
+        self._cached = lru_cache(maxsize=4096)(self._resolve)
 
-    def lookup(self, model: str) -> ModelLimits:
-        """Each fact comes from the first source, and its most specific entry, that states it."""
-        return self._resolve(model) if len(model) <= MAX_MODEL_NAME else ModelLimits()
+    def lookup(self, model: str, allowed: frozenset[str] | None = None) -> Model:
+        """`allowed` names the backends that the request may reach; None means all."""
+        return self._cached(model if len(model) <= MAX_MODEL_NAME else "", allowed)
 
-    def _merge(self, model: str) -> ModelLimits:
-        facts = {}
-        for entry in reversed([entry for layer in self._layers for entry in layer.all(model)]):
-            facts.update(msgspec.to_builtins(entry))
-        return ModelLimits(**facts)
+    def names(self, *, everything: bool = False) -> list[str]:
+        """The operator's and the backends' models; with `everything`, the tables' too."""
+        own = [names for server in self._servers for names in (server.listed, server.discovered)]
+        tables: list[Iterable[str]] = [self._catalogue, BUILTIN_MODELS] if everything else []
+        return sorted({name for names in (self._settings.models, *own, *tables) for name in names})
+
+    @cached_property
+    def countings(self) -> list[Counting]:
+        """How each of the operator's and the backends' models is counted."""
+        return [self._resolve(name, None).counting for name in self.names()]
+
+    def _resolve(self, name: str, allowed: frozenset[str] | None) -> Model:
+        in_reach = [s for s in self._servers if allowed is None or s.name in allowed]
+        serving = {server: layers for server in in_reach if (layers := server.layers(name))}
+        # A hosted backend with no list of models takes whatever nobody else serves.
+        serving = serving or {s: [] for s in in_reach if s.is_strict and not s.listed}
+        views = [self._facts(name, s.kind, layers) for s, layers in serving.items()]
+        views = views or [self._facts(name, "", [])]
+        views.sort(key=lambda facts: facts.get("context_window", float("inf")))
+        tightest = views[0]
+        providers = {s.kind for s in serving} | {facts.get("provider", "") for facts in views}
+
+        def least(key: str) -> int | None:
+            return min((facts[key] for facts in views if key in facts), default=None)
+
+        def first(key: str) -> Any:
+            return next((facts[key] for facts in views if key in facts), None)
+
+        method = self._method(first("tokenizer"), first("calibration"), first("usual_tokenizer"))
+        usual_images: ImageFormula = "openai-tiles" if isinstance(method, str) else "anthropic"
+        return Model(
+            name,
+            Counting(method, first("images") or usual_images),
+            context_window=least("context_window") or 0,
+            max_input_tokens=least("max_input_tokens"),
+            max_messages=least("max_messages"),
+            user_first=any(facts.get("user_first") for facts in views),
+            signed_thinking=bool(first("signed_thinking")),
+            fallback=first("fallback"),
+            tokenizer=method if isinstance(method, str) else first("tokenizer"),
+            source=tightest.get("source", ""),
+            backends=tuple(server.name for server in serving),
+            providers=tuple(sorted(providers - {""})),
+            rejects_unknown_fields=any(server.is_strict for server in serving),
+        )
+
+    def _facts(self, name: str, kind: str, own: _Layers) -> dict[str, Any]:
+        """Each fact from the first source, and its most specific entry, that states it."""
+        layers: _Layers = [("config", entry) for entry in self._configured.all(name)]
+        layers += own
+        catalogued = self._catalogue.get(f"{kind}/{name}") or self._catalogue.get(name)
+        layers += [(CATALOGUE, catalogued)] if catalogued else []
+        full_name = f"{catalogued.provider}/{name}" if catalogued else name
+        usual = *_BUILTIN.all(name), *_FAMILIES.all(full_name.lower())
+        facts: dict[str, Any] = {}
+        for source, entry in reversed([*layers, *(("built-in", entry) for entry in usual)]):
+            stated = {k: v for k, v in msgspec.structs.asdict(entry).items() if v is not None}
+            if "context_window" in stated:
+                stated["source"] = source
+            if source == "built-in" and "tokenizer" in stated:
+                stated["usual_tokenizer"] = stated.pop("tokenizer")
+            facts.update(stated)
+        return facts
+
+    def _method(self, named: str | None, measured: Method | None, usual: str | None) -> Method:
+        # A measurement beats a guess from the name: anything can be served as "gpt-4o".
+        if named in ENCODINGS:
+            return named
+        return self._templates.get(named or "") or measured or usual or LEANING_HIGH

@@ -12,30 +12,27 @@ import uvloop
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from middleout.admin.server import AdminServer
-from middleout.config.load import ConfigError, load_config
-from middleout.config.watch import FileWatch
+from middleout.config.load import ConfigError
 from middleout.extproc.server import SERVICE, Processor, create_server
-from middleout.fit.fitter import Fitter
-from middleout.telemetry.logs import configure_logs, log, log_failure
+from middleout.logs import log
+from middleout.service.gauges import Gauges
+from middleout.service.state import State
 from middleout.telemetry.metrics import Metrics
 from middleout.telemetry.report import Reporter
 
 _POLL_SECONDS = 0.2
 _STALL_SECONDS = 0.9
+_FIRST_LIMITS_SECONDS = 3
 _GRACE_SECONDS = 5
 
 
 class Service:
     def __init__(self, path: Path | None) -> None:
-        self._path = path
-        self._watch = FileWatch([path] if path else [])
-        config = load_config(path)
-        configure_logs(config.log.level)
-        self._listen = config.listen
+        self._state = state = State(path)
+        self._listen = state.config.listen
         self._metrics = Metrics()
-        self._metrics.config_is_current.set(1)
-        self._processor = Processor(Fitter(config), Reporter(self._metrics))
-        self._metrics.open_streams.set_function(lambda: self._processor.open_streams)
+        self._processor = Processor(lambda: state.fitter, Reporter(self._metrics))
+        self._metrics.registry.register(Gauges(state, self._processor))
         self._phase: str | None = "starting"
 
     async def run(self) -> None:
@@ -49,16 +46,18 @@ class Service:
             AdminServer(self._listen.admin, self._metrics.registry, self._why_unready)
         except (OSError, OverflowError) as error:
             raise ConfigError(f"listen.admin: can't use {self._listen.admin}: {error}") from None
-        self._processor.fitter.warm()
+        self._state.start()
         try:
             server.add_insecure_port(self._listen.grpc)
         except RuntimeError:
             raise ConfigError(f"listen.grpc: can't use {self._listen.grpc}; is it taken?") from None
+        # Not for long: a source that is down must not keep the other models from being fitted.
+        await asyncio.to_thread(self._state.tracker.wait, _FIRST_LIMITS_SECONDS)
         await checks.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
         await server.start()
         gc.freeze()  # what start-up built needn't be walked by every collection
         self._phase = None
-        enabled = self._processor.fitter.config.proxy.middle_out.enabled
+        enabled = self._state.config.proxy.middle_out.enabled
         log(
             logging.INFO,
             "serving",
@@ -86,27 +85,7 @@ class Service:
     async def _keep_current(self) -> None:
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            await asyncio.to_thread(self._reload_if_changed)
-
-    def _reload_if_changed(self) -> None:
-        if not self._watch.poll():
-            return
-        self._metrics.config_is_current.set(0)
-        try:
-            config = load_config(self._path)
-            fitter = Fitter(config, previous=self._processor.fitter)
-            fitter.warm()
-        except ConfigError as error:
-            log(logging.ERROR, "config_refused", error=str(error))
-        except Exception as error:
-            log_failure("config_refused", error)
-        else:
-            self._processor.fitter = fitter
-            self._metrics.config_is_current.set(1)
-            configure_logs(config.log.level)
-            log(logging.INFO, "config_reloaded", enabled=config.proxy.middle_out.enabled)
-            if config.listen != self._listen:
-                log(logging.WARNING, "restart_needed", key="listen")
+            await asyncio.to_thread(self._state.reload_if_changed)
 
 
 def serve(path: Path | None) -> None:

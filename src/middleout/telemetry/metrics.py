@@ -1,6 +1,12 @@
 """Every Prometheus metric. Label values come from closed sets or the config, never a request."""
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
 
 from middleout.fit.result import Outcome
 
@@ -12,9 +18,17 @@ _SECONDS = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.2
 class Metrics:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         ProcessCollector(registry=self.registry)
         requests = self._counter("requests", "Requests, by why they left as they did.", "reason")
         self.requests = {outcome: requests.labels(outcome.value) for outcome in Outcome}
+        shadowed = self._counter("shadow_requests", "What shadow mode would have done.", "reason")
+        self.shadowed = {outcome: shadowed.labels(outcome.value) for outcome in Outcome}
+        self.steps = self._counter("steps", "Changes beyond dropping messages.", "step")
+        overflows = self._counter(
+            "overflows", "Requests that a backend refused as too long.", "action"
+        )
+        self.overflows = {action: overflows.labels(action) for action in ("refitted", "gave_up")}
         self.bytes_before = self._histogram(
             "body_bytes_before", "Size of changed bodies as they came.", _BYTES
         )
@@ -30,16 +44,9 @@ class Metrics:
         )
         lookups = self._counter("cache_lookups", "Messages looked up in the cache.", "result")
         self.cache_hits, self.cache_misses = lookups.labels("hit"), lookups.labels("miss")
-        self.open_streams = self._gauge("open_streams", "ext_proc streams open now.")
-        self.config_is_current = self._gauge(
-            "config_is_current", "0 while the config file is refused and an older one is in use."
-        )
 
     def _counter(self, name: str, about: str, *labels: str) -> Counter:
         return Counter(name, about, labels, "middleout", registry=self.registry)
-
-    def _gauge(self, name: str, about: str, *labels: str) -> Gauge:
-        return Gauge(name, about, labels, "middleout", registry=self.registry)
 
     def _histogram(self, name: str, about: str, buckets: "list[int] | list[float]") -> Histogram:
         return Histogram(name, about, (), "middleout", registry=self.registry, buckets=buckets)

@@ -1,31 +1,78 @@
 """Log and count what happened to a request."""
 
 import logging
+from dataclasses import dataclass
 
-from middleout.fit.result import FitResult
-from middleout.telemetry.logs import log
+from middleout.fit.result import FitResult, Outcome
+from middleout.logs import log
 from middleout.telemetry.metrics import Metrics
 
 _MAX_REQUEST_ID = 128
+
+
+@dataclass(slots=True)
+class Report:
+    result: FitResult
+    size: int
+    seconds: float
+    request_id: bytes
 
 
 class Reporter:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
 
-    def request(self, result: FitResult, size: int, seconds: float, request_id: bytes) -> None:
-        metrics = self._metrics
+    def request(self, report: Report) -> None:
+        metrics, result = self._metrics, report.result
         metrics.requests[result.outcome].inc()
-        if seconds:
-            metrics.seconds.observe(seconds)
+        if result.would:
+            result = result.would
+            metrics.shadowed[result.outcome].inc()
+        if report.seconds:
+            metrics.seconds.observe(report.seconds)
             metrics.cache_hits.inc(result.cache_hits)
             metrics.cache_misses.inc(result.cache_misses)
-        identity = request_id[:_MAX_REQUEST_ID].decode("latin-1")
-        if not result.changed:
-            log(logging.DEBUG, "untouched", request_id=identity, reason=result.outcome, bytes=size)
-            return
-        metrics.bytes_before.observe(size)
-        metrics.bytes_after.observe(len(result.body))
-        metrics.tokens_after.observe(result.estimated_input_tokens or 0)
-        metrics.dropped.inc(result.dropped)
-        log(logging.INFO, result.outcome, request_id=identity, model=result.model, **result.figures)
+        if result.changed and not report.result.would:
+            self._count_change(report)
+        _log(
+            report, result.outcome if result.changed or result.outcome is Outcome.REJECTED else None
+        )
+
+    def overflow(self, report: Report) -> None:
+        """A backend refused a request as too long, and we refitted it or couldn't."""
+        action = "refitted" if report.result.changed else "gave_up"
+        self._metrics.overflows[action].inc()
+        _log(report, f"overflow_{action}")
+
+    def _count_change(self, report: Report) -> None:
+        metrics, result = self._metrics, report.result
+        for step in result.steps:
+            metrics.steps.labels(step).inc()
+        if result.is_fitted:
+            metrics.bytes_before.observe(report.size)
+            metrics.bytes_after.observe(len(result.body))
+            metrics.tokens_after.observe(result.estimated_input_tokens or 0)
+            metrics.dropped.inc(result.dropped)
+
+
+def _log(report: Report, event: str | None) -> None:
+    """An event at info level; without one, an untouched request at debug level."""
+    result = report.result.would or report.result
+    fields: dict[str, object] = {
+        "request_id": report.request_id[:_MAX_REQUEST_ID].decode("latin-1")
+    }
+    if report.result.would:
+        fields["shadow"] = True
+    if event is None:
+        log(logging.DEBUG, "untouched", **fields, reason=result.outcome, bytes=report.size)
+        return
+    fields["model"] = result.model
+    if result.is_fitted or result.outcome is Outcome.REJECTED:
+        fields |= result.figures
+    more = {
+        "profile": result.profile,
+        "steps": result.steps,
+        "fallback": result.fallback and result.fallback.name,
+    }
+    name = "directive_removed" if result.steps == ("directive",) and not result.fallback else event
+    log(logging.INFO, name, **fields, **{key: value for key, value in more.items() if value})

@@ -8,7 +8,7 @@ from middleout.chat.message import Message, Part, text_of
 from middleout.chat.request import Declarations
 from middleout.config.schema import ImageFormula
 from middleout.tokens.media import media_tokens
-from middleout.tokens.typescript import as_json, as_text
+from middleout.tokens.typescript import as_json
 from middleout.tokens.vocabulary import CountText
 
 
@@ -41,13 +41,9 @@ class Estimator(ABC):
         """The most that text messages with `size` bytes of JSON can cost."""
         return math.ceil(size * self.most_per_byte) + messages * self.most_framing
 
-    def _said(self, message: Message) -> int:
-        """The cost of a message's content and reasoning."""
+    def _content(self, message: Message) -> int:
         content = message.content
-        tokens = self.count(content) if isinstance(content, str) else self._parts(content or [])
-        if message.role == "assistant":
-            tokens += sum(self.count(as_text(aside)) for aside in message.asides)
-        return tokens
+        return self.count(content) if isinstance(content, str) else self._parts(content or [])
 
     def _parts(self, parts: list[Part]) -> int:
         return sum(map(self._part, parts))

@@ -28,7 +28,9 @@ class OpenAIEstimator(Estimator):
     def message(self, message: Message) -> int:
         role = message.role
         tokens = _PER_MESSAGE + (1 if role in _ONE_TOKEN_ROLES else self.count(role))
-        tokens += self._said(message)
+        tokens += self._content(message)
+        for aside in message.asides:
+            tokens += self.count(as_text(aside))
         if message.name:
             tokens += _PER_NAME + self.count(message.name)
         if message.function_call is not None:

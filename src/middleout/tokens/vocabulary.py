@@ -3,8 +3,8 @@
 import binascii
 import gzip
 import re
-from collections.abc import Callable, Iterator
-from functools import cache
+import threading
+from collections.abc import Callable
 from importlib.resources import files
 
 CountText = Callable[[str], int]
@@ -26,7 +26,6 @@ _PATTERNS = {
         r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s+$|\s*[\r\n])|\s+(?!\S)|\s"
     ),
 }
-ENCODINGS = tuple(_PATTERNS)
 
 # Long text is counted in slices: tiktoken panics on a million spaces, and holds the GIL while
 # it builds a list of tokens.
@@ -35,9 +34,23 @@ _SLICE = 16_384
 _SEAM = re.compile(r"(?<=\S) |(?<=[A-Za-z])[0-9]|(?<=\n)[^\s/]|(?<=\w)[，。]")
 
 
-@cache
+_loaded: dict[str, CountText] = {}
+_loading = threading.Lock()
+
+
+def is_loaded(name: str) -> bool:
+    return name in _loaded
+
+
 def load_encoding(name: str) -> CountText:
     """One of the vocabularies in the package. Text such as `<|endoftext|>` counts as text."""
+    if name not in _loaded:
+        with _loading:  # two threads loading at once would double the peak of memory
+            _loaded[name] = _loaded.get(name) or _read_encoding(name)
+    return _loaded[name]
+
+
+def _read_encoding(name: str) -> CountText:
     import tiktoken  # costs more to import than most commands take
 
     with (files(__package__) / "vocab" / f"{name}.tiktoken.gz").open("rb") as packed:
@@ -48,21 +61,19 @@ def load_encoding(name: str) -> CountText:
     )
     ranks.clear()  # tiktoken has its own copy, and keeps this one (30 MB) only for pickling
     encode = encoding.encode_ordinary
-
-    def count(text: str) -> int:
-        if len(text) <= 2 * _SLICE:
-            return len(encode(text))
-        return sum(len(encode(part)) + slack for part, slack in _slices(text))
-
-    return count
+    return sliced(lambda text: len(encode(text)), seam_slack=0)
 
 
-def _slices(text: str) -> Iterator[tuple[str, int]]:
-    """Each slice of `text`, with a token of slack where it had to be cut away from a seam."""
-    start = 0
-    while len(text) - start > 2 * _SLICE:
-        seam = _SEAM.search(text, start + _SLICE, start + _SLICE + 2048)
-        end = seam.start() if seam else start + _SLICE
-        yield text[start:end], 0 if seam else 1
-        start = end
-    yield text[start:], 0
+def sliced(count: CountText, seam_slack: int) -> CountText:
+    """`count`, taking long text in slices. A cut away from a seam adds a token, to lean high."""
+
+    def count_in_slices(text: str) -> int:
+        tokens = start = 0
+        while len(text) - start > 2 * _SLICE:
+            seam = _SEAM.search(text, start + _SLICE, start + _SLICE + 2048)
+            end = seam.start() if seam else start + _SLICE
+            tokens += count(text[start:end]) + (seam_slack if seam else 1)
+            start = end
+        return tokens + count(text[start:])
+
+    return count_in_slices

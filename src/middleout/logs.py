@@ -28,6 +28,19 @@ def configure_logs(level: str) -> None:
     _logger.setLevel(level.upper())
 
 
+class _PlainFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        values = map(str, getattr(record, "fields", {}).values())
+        return ": ".join(["middleout", record.getMessage().replace("_", " "), *values])
+
+
+def configure_plain_logs() -> None:
+    """For commands that a person reads."""
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_PlainFormatter())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
+
+
 def log(level: int, event: str, **fields: object) -> None:
     if _logger.isEnabledFor(level):
         # Made directly because Logger.log walks the stack for a line number that we don't print.

@@ -1,0 +1,100 @@
+"""Edit one message's JSON in place, leaving every other byte of it alone."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from middleout.chat.decoding import decode, mask_lone_surrogates
+from middleout.chat.layout import Chunks, Members, locate_items, locate_members
+from middleout.chat.message import text_of
+
+_OBJECT = msgspec.json.Decoder(dict[str, Raw])
+_ARRAY = msgspec.json.Decoder(list[Raw])
+_ANY = msgspec.json.Decoder(float_hook=float)
+_STRING = msgspec.json.Decoder(str)
+# Runs of whole characters: no escape, surrogate pair or UTF-8 sequence is split.
+_CHARACTERS = re.compile(
+    rb"(?:[^\\\x80-\xff]++|[\xc0-\xdf].|[\xe0-\xef]..|[\xf0-\xff]..."
+    rb"|\\[^u]|\\u(?![dD][89abAB])....|\\u[dD][89abAB].{8})*+",
+    re.DOTALL,
+)
+
+
+class RawMessage:
+    def __init__(self, original: bytes) -> None:
+        self.original = original
+        self._readable = mask_lone_surrogates(original)
+        self._values, self._members = _object(self._readable)
+
+    def text_spans(self) -> list[slice]:
+        """Where each text of the content lies, between its quotes."""
+        content = self._values.get("content")
+        if content is None:
+            return []
+        start = self._members.value_start("content")
+        if self._readable.startswith(b'"', start):
+            return [slice(start + 1, start + len(content) - 1)]
+        if not self._readable.startswith(b"[", start):
+            return []
+        parts, spans = _ARRAY.decode(content), []
+        for part, at in zip(parts, locate_items(self._readable, start, parts).starts, strict=True):
+            value = decode(_ANY, part)
+            if isinstance(value, str):
+                spans.append(slice(at + 1, at + len(part) - 1))
+            elif text_of(value) is not None:
+                fields, members = _object(bytes(part))
+                at += members.value_start("text")
+                spans.append(slice(at + 1, at + len(fields["text"]) - 1))
+        return spans
+
+    def text(self, span: slice) -> str:
+        return decode(_STRING, b'"%s"' % self._readable[span])
+
+    def boundary(self, start: int, limit: int) -> int:
+        """The last place from `start` to `limit` at which a text can be cut."""
+        characters = _CHARACTERS.match(self._readable, start, limit)
+        return characters.end() if characters else start
+
+    def with_texts(self, changes: list[tuple[slice, str]]) -> bytes:
+        """The message with each span, in order, holding new text."""
+        chunks, position = [], 0
+        for span, text in changes:
+            chunks += [self.original[position : span.start], msgspec.json.encode(text)[1:-1]]
+            position = span.stop
+        return b"".join([*chunks, self.original[position:]])
+
+    def without(
+        self, unwanted: Callable[[Any], bool], emptied: Mapping[str, bytes | None]
+    ) -> bytes:
+        """The message less some entries of its arrays.
+
+        `emptied` names the arrays, and what each becomes if nothing is left; None removes it.
+        """
+        edits: dict[str, Chunks | None] = {}
+        for key, empty in emptied.items():
+            is_array = bytes(self._values.get(key, b"")).startswith(b"[")
+            if is_array and any(map(unwanted, decode(_ANY, self._values[key]))):
+                start = self._members.value_start(key)
+                rest = filter_array(self.original, start, self._values[key], unwanted)
+                edits[key] = rest or ([empty] if empty else None)
+        return b"".join(self._members.edit(self.original, edits)) if edits else self.original
+
+
+def filter_array(
+    source: bytes, start: int, array: Raw, unwanted: Callable[[Any], bool]
+) -> Chunks | None:
+    """The array at `start` less some entries; None if that leaves it empty."""
+    readable = bytes(array)
+    items = _ARRAY.decode(readable)
+    kept = [range(i, i + 1) for i, item in enumerate(items) if not unwanted(decode(_ANY, item))]
+    if not kept:
+        return None
+    return locate_items(readable, 0, items).rebuild(source[start : start + len(array)], kept)
+
+
+def _object(source: bytes) -> tuple[dict[str, Raw], Members]:
+    values = decode(_OBJECT, source)
+    return values, locate_members(source, {k: v for k, v in values.items() if k.isascii()})

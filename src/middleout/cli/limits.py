@@ -1,0 +1,79 @@
+"""`middleout limits` and `middleout limits sync`"""
+
+import logging
+import signal
+import sys
+import time
+from argparse import Namespace
+
+from middleout.api import SOURCE_SECONDS
+from middleout.cli.common import UsageError, print_json, print_table
+from middleout.config.load import load_config
+from middleout.config.schema import Config
+from middleout.config.validate import ConfigError
+from middleout.config.watch import FileWatch
+from middleout.limits.describe import ModelRow, describe
+from middleout.limits.sources.shared import SharedSnapshot
+from middleout.limits.sources.syncer import Syncer
+from middleout.limits.sources.tracker import Tracker
+from middleout.logs import configure_logs, log
+
+_POLL_SECONDS = 0.2
+
+
+def run(arguments: Namespace) -> None:
+    config = load_config(arguments.config)
+    if arguments.action == "sync":
+        _sync(config, arguments)
+    else:
+        _show(config, arguments)
+
+
+def _show(config: Config, arguments: Namespace) -> None:
+    tracker = Tracker(config.limits).start().wait(SOURCE_SECONDS).stop()
+    names = arguments.model or tracker.table.names(everything=arguments.all)
+    rows = describe(tracker.table, names or tracker.table.names(everything=True), tracker.ages())
+    if arguments.json:
+        print_json(rows)
+        return
+    header = "model", "window", "max input", "tier", "tokenizer", "source", "age"
+    print_table(header, list(map(_cells, rows)))
+
+
+def _cells(row: ModelRow) -> tuple[object, ...]:
+    limits = row.context_window or "?", row.max_input_tokens or ""
+    age = "" if row.age_seconds is None else f"{row.age_seconds:.0f}s"
+    return row.model, *limits, row.tier, row.tokenizer or "", row.source, age
+
+
+def _syncer(config: Config) -> Syncer:
+    if not config.limits.cache:
+        raise ConfigError("limits.cache: `limits sync` needs its url, to publish there")
+    return Syncer(config.limits, SharedSnapshot(config.limits.cache))
+
+
+def _sync(config: Config, arguments: Namespace) -> None:
+    configure_logs(config.log.level)
+    syncer = _syncer(config)
+    syncer.tracker.start()
+    if arguments.once:
+        syncer.tracker.wait(SOURCE_SECONDS).stop()
+        syncer.publishing.attempt()
+        if any(source.error for source in (syncer.publishing, *syncer.tracker.sources)):
+            raise UsageError("a source or the cache failed; the log above says which")
+        return
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    log(logging.INFO, "syncing", sources=[source.name for source in syncer.tracker.sources])
+    watch = FileWatch([arguments.config])
+    while True:
+        syncer.publishing.attempt()
+        time.sleep(_POLL_SECONDS)
+        if watch.poll():
+            try:
+                replaced, syncer = syncer, _syncer(load_config(arguments.config))
+            except ConfigError as error:
+                log(logging.ERROR, "config_refused", error=str(error))
+            else:
+                replaced.tracker.stop()
+                syncer.tracker.start()
+                log(logging.INFO, "config_reloaded")

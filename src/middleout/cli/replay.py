@@ -1,0 +1,93 @@
+"""`middleout replay`"""
+
+import gzip
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from tqdm import tqdm
+
+from middleout import api
+from middleout.chat.decoding import decode, mask_lone_surrogates
+from middleout.chat.errors import UnreadableRequestError
+from middleout.chat.request import split
+from middleout.cli.common import UsageError, print_json, print_table
+from middleout.config.derive import with_profile_forced, with_window
+from middleout.config.load import load_config
+from middleout.fit.fitter import Fitter
+from middleout.replay import Replay, Summary, turns
+from middleout.tokens.ledger import Ledger
+
+
+class _Record(msgspec.Struct):
+    request: msgspec.Raw = msgspec.Raw()
+
+
+_RECORD = msgspec.json.Decoder(_Record)
+
+
+def run(arguments: Namespace) -> None:
+    config = load_config(arguments.config)
+    if arguments.window is not None:
+        config = with_window(config, arguments.window)
+    configs = {
+        p: with_profile_forced(config, p) for p in arguments.profile or ("middle-out", "agent")
+    }
+    counter = api.Fitter(config)
+    replays = [Replay(name, Fitter(c, counter.limits), counter) for name, c in configs.items()]
+    total = sum(1 for _ in _lines(arguments.conversations))
+    conversations = _conversations(arguments.conversations, counter)
+    for ledger in tqdm(
+        conversations, total=total, unit=" conversations", disable=None, leave=False
+    ):
+        for replay in replays:
+            replay.begin_conversation()
+        for body in turns(ledger.request, ledger.roles):
+            tokens = counter.count(body)
+            for replay in replays:
+                replay.send(body, tokens)
+    summaries = [replay.summary() for replay in replays]
+    (print_json if arguments.json else _print_summaries)(summaries)
+
+
+def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(
+            path, "rt", encoding="utf-8-sig"
+        ) as file:
+            yield from ((n, line.encode()) for n, line in enumerate(file, 1) if line.strip())
+    except UnicodeDecodeError:
+        raise UsageError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except (OSError, EOFError) as error:
+        raise UsageError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _conversations(path: Path, counter: Fitter) -> Iterator[Ledger]:
+    for number, line in _lines(path):
+        try:
+            readable = mask_lone_surrogates(line)
+            request = split(bytes(decode(_RECORD, readable).request) or readable)
+            if not counter.limits.lookup(request.model).context_window:
+                problem = f"no window is known for the model {request.model!r}; give --window"
+                raise UsageError(f"{path}: line {number}: {problem}")
+            ledger = counter.ledger(request)
+            ledger.total()
+        except UnreadableRequestError as error:
+            raise UsageError(f"{path}: line {number} is not a chat request: {error}") from None
+        yield ledger
+
+
+def _print_summaries(summaries: list[Summary]) -> None:
+    formats = {
+        "requests": "{.requests:,}",
+        "oversized": "{.oversized:,}",
+        "can't be fitted": "{.unfittable_share:.1%}",
+        "opens with assistant": "{.opens_with_assistant_share:.1%}",
+        "target filled": "{.mean_fill:.1%}",
+        "messages kept": "{.mean_messages_kept:.1f}",
+        "uncached tokens": "{.mean_uncached_tokens:,.0f}",
+        "ms a request": "{.mean_milliseconds:.2f}",
+    }
+    rows = [(name, *map(form.format, summaries)) for name, form in formats.items()]
+    print_table(("", *(summary.profile for summary in summaries)), rows)

@@ -1,0 +1,50 @@
+"""Checks that span keys: whatever a setting names must exist."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from middleout.config.profiles import BUILTIN_PROFILES
+from middleout.config.schema import ENCODINGS, Config, MiddleOut
+from middleout.config.validate import ConfigError, nearest
+
+_HERE = "proxy.middle_out"
+
+
+def check_references(config: Config) -> None:
+    _check_profiles(config.proxy.middle_out)
+    for path, entry in config.limits.entries():
+        name = entry.tokenizer
+        if (
+            name is not None
+            and name not in ENCODINGS
+            and "/" not in name
+            and not Path(name).is_dir()
+        ):
+            problem = f"{name!r} is no encoding, folder or Hugging Face id (owner/name)"
+            raise ConfigError(f"{path}.tokenizer: {problem}; {nearest(name, ENCODINGS)}")
+
+
+def _check_profiles(settings: MiddleOut) -> None:
+    known = [*BUILTIN_PROFILES, *settings.profiles]
+    for path, name in _profile_references(settings):
+        if name not in known:
+            raise ConfigError(f"{_HERE}.{path}: no profile {name!r}; {nearest(name, known)}")
+    for name in settings.profiles:
+        if name in BUILTIN_PROFILES or name == "on" or not name.replace("-", "_").isidentifier():
+            problem = "give it a new name, of letters, digits, - and _"
+            raise ConfigError(f"{_HERE}.profiles.{name}: {problem}")
+        base = name
+        for _ in settings.profiles:
+            base = settings.profiles[base].base if base in settings.profiles else base
+        if base not in BUILTIN_PROFILES:
+            raise ConfigError(f"{_HERE}.profiles.{name}.base: the bases form a cycle")
+
+
+def _profile_references(settings: MiddleOut) -> Iterator[tuple[str, str]]:
+    yield "profile", settings.profile
+    for index, name in enumerate(settings.client_profiles):
+        yield f"client_profiles[{index}]", name
+    for index, rule in enumerate(settings.rules):
+        yield f"rules[{index}].profile", rule.profile or settings.profile
+    for name, profile in settings.profiles.items():
+        yield f"profiles.{name}.base", profile.base

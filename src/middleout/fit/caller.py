@@ -1,0 +1,16 @@
+"""What is known of a request besides its body."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    backends: frozenset[str] | None = None
+    """The backends that the request may reach; None means all."""
+    route: str = ""
+    """The name that Envoy gives the route, for the operator's rules."""
+    choice: str = ""
+    """The client's `x-middle-out` header."""
+
+
+ANYONE = Caller()

@@ -1,0 +1,30 @@
+"""Cuts at even spacing from the start of a conversation, which stay put as it grows."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from middleout.fit.frame import Frame
+
+CELLS_PER_WINDOW = 4
+
+
+@dataclass(slots=True)
+class Grid:
+    frame: Frame
+    positions: Sequence[int]
+    """Where each message starts, in tokens or in messages; then where the last one ends."""
+    spacing: int
+
+    def cuts(self, earliest: int) -> Iterator[int]:
+        """In order, the allowed cut that follows each grid line, from `earliest` on."""
+        origin = self.positions[self.frame.lead]
+        line = (self.positions[earliest] - origin) // self.spacing
+        while True:
+            index = bisect_left(self.positions, origin + line * self.spacing)
+            if index > self.frame.last_cut:
+                return
+            cut = self.frame.next_cut(index)
+            if cut >= earliest:
+                yield cut
+            line = (self.positions[cut] - origin) // self.spacing + 1

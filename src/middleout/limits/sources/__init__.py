@@ -1,0 +1,1 @@
+"""Where limits come from. Everything here does I/O, and only ever in the background."""

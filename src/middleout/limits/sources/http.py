@@ -1,0 +1,55 @@
+"""JSON over HTTP, bounded in size and time."""
+
+import time
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import httpx
+import msgspec
+
+from middleout.config.schema import Credential
+from middleout.config.secrets import bearer_header
+from middleout.limits.sources.source import SourceError
+
+MAX_RESPONSE_BYTES = 32 << 20
+_CONNECT_SECONDS = 2
+
+
+class RefusedError(SourceError):
+    """The server answered, with an error."""
+
+
+Api = Callable[..., Any]
+"""`api(path)` is a GET and `api(path, body)` a POST; both give the decoded answer."""
+
+_tls = cache(httpx.create_ssl_context)
+
+
+def fetch(url: str, credential: Credential, body: object = None, seconds: float = 10) -> bytes:
+    deadline, content = time.monotonic() + seconds, bytearray()
+    try:
+        with httpx.stream(
+            "GET" if body is None else "POST",
+            url,
+            json=body,
+            headers=bearer_header(credential),
+            timeout=httpx.Timeout(seconds, connect=_CONNECT_SECONDS),
+            verify=_tls(),
+            follow_redirects=True,  # httpx drops the key if a redirect leaves the origin
+        ) as response:
+            if not response.is_success:
+                raise RefusedError(f"HTTP {response.status_code} from {response.url.path}")
+            for chunk in response.iter_bytes():
+                content += chunk
+                if len(content) > MAX_RESPONSE_BYTES or time.monotonic() > deadline:
+                    raise SourceError("the answer is too large or too slow")
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise SourceError(f"no answer ({type(error).__name__})") from None
+    return bytes(content)
+
+
+def api_at(url: str, credential: Credential) -> Api:
+    """Operators write a server's URL with or without its API prefix."""
+    root = url.rstrip("/").removesuffix("/api/v1").removesuffix("/v1")
+    return lambda path, body=None: msgspec.json.decode(fetch(root + path, credential, body))

@@ -1,0 +1,90 @@
+"""Replay conversations turn by turn, and measure what a profile does to them."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from itertools import takewhile
+
+import msgspec
+
+from middleout.chat.message import ASSISTANT, CALL, SYSTEM
+from middleout.chat.request import ChatRequest, split
+from middleout.fit.fitter import Fitter
+from middleout.fit.result import FitResult, Outcome
+
+
+class Summary(msgspec.Struct):
+    """`unfittable_share` is of the oversized requests; the rest, time aside, of those fitted."""
+
+    profile: str
+    requests: int
+    oversized: int
+    unfittable_share: float
+    opens_with_assistant_share: float
+    mean_fill: float
+    mean_messages_kept: float
+    mean_uncached_tokens: float
+    mean_milliseconds: float
+
+
+def turns(conversation: ChatRequest, roles: str) -> Iterator[bytes]:
+    """The requests that led to a conversation: one before each reply, and one for the next."""
+    replies = ASSISTANT, CALL
+    for end in range(1, len(roles) + 1):
+        if roles[end - 1] not in (*replies, SYSTEM) and (
+            end == len(roles) or roles[end] in replies
+        ):
+            yield conversation.splice([range(end)], {})
+
+
+class Replay:
+    def __init__(self, profile: str, fitter: Fitter, counter: Fitter) -> None:
+        """`counter` does the measuring, so that it doesn't warm the cache of the timed `fitter`."""
+        self._profile, self._fitter, self._counter = profile, fitter, counter
+        self._totals: Counter[str] = Counter()
+        self._fill = self._seconds = 0.0
+        self._previous: list[msgspec.Raw] = []
+
+    def begin_conversation(self) -> None:
+        self._previous = []
+
+    def send(self, body: bytes, tokens: int) -> FitResult:
+        started = time.perf_counter()
+        result = self._fitter.fit(body)
+        self._seconds += time.perf_counter() - started
+        is_oversized = tokens > (result.target_input_tokens or 0)
+        self._totals.update(requests=1, oversized=is_oversized)
+        if result.outcome not in (Outcome.FITS, Outcome.FITTED):
+            self._totals.update(unfittable=is_oversized)
+            return result  # the backend refuses it, so its prompt cache stays as it was
+        sent = split(result.body)
+        if is_oversized:
+            self._measure(sent, result)
+        self._previous = sent.messages
+        return result
+
+    def summary(self) -> Summary:
+        totals = self._totals
+        fitted = max(1, totals["oversized"] - totals["unfittable"])
+        return Summary(
+            self._profile,
+            totals["requests"],
+            totals["oversized"],
+            totals["unfittable"] / max(1, totals["oversized"]),
+            totals["opens_with_assistant"] / fitted,
+            self._fill / fitted,
+            totals["kept"] / fitted,
+            totals["uncached"] / fitted,
+            1000 * self._seconds / max(1, totals["requests"]),
+        )
+
+    def _measure(self, sent: ChatRequest, result: FitResult) -> None:
+        ledger = self._counter.ledger(sent)
+        pairs = zip(sent.messages, self._previous, strict=False)
+        shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        self._fill += ledger.total() / (result.target_input_tokens or 1)
+        self._totals.update(
+            opens_with_assistant=ledger.roles.lstrip(SYSTEM).startswith((ASSISTANT, CALL)),
+            kept=len(sent.messages) - ("bridge" in result.steps),
+            uncached=ledger.sum(range(shared, len(sent.messages))),
+        )

@@ -1,0 +1,43 @@
+"""The metrics that are read from the running service at each scrape."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from middleout.extproc.server import Processor
+from middleout.service.state import State
+
+
+class Gauges(Collector):
+    def __init__(self, state: State, processor: Processor) -> None:
+        self._state = state
+        self._processor = processor
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        state, tracker = self._state, self._state.tracker
+        yield _one("open_streams", "ext_proc streams open now.", self._processor.open_streams)
+        about = "0 while the config file is refused and an older one is in use."
+        yield _one("config_is_current", about, state.config_is_current)
+        about = "Time since a source last gave limits."
+        yield _each("limits_source_age_seconds", about, "source", tracker.ages())
+        working = {
+            source.name: source.tried.is_set() and not source.error for source in tracker.sources
+        }
+        yield _each(
+            "limits_source_up", "Whether a source's last refresh worked.", "source", working
+        )
+        tiers = Counter[str](counting.tier for counting in tracker.table.countings)
+        yield _each("models", "The operator's models, by how they are counted.", "tier", tiers)
+
+
+def _one(name: str, about: str, value: float) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"middleout_{name}", about, value)
+
+
+def _each(name: str, about: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"middleout_{name}", about, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

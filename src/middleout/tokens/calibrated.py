@@ -1,0 +1,126 @@
+"""Estimate a vocabulary that we don't have, from o200k's count and the kinds of byte in a text."""
+
+import math
+from operator import mul
+from string import ascii_uppercase, digits, punctuation
+from typing import Annotated
+
+import msgspec
+
+from middleout.chat.message import Message
+from middleout.chat.request import Declarations
+from middleout.config.schema import ImageFormula
+from middleout.tokens.estimator import Estimator
+from middleout.tokens.typescript import as_json, as_text
+from middleout.tokens.vocabulary import load_encoding
+
+BASE_ENCODING = "o200k_base"
+
+# Vocabularies differ most in these. Outside ASCII, UTF-8's first byte tells the script.
+_ASCII_CLASSES = {
+    "digit": digits.encode(),
+    "capital": ascii_uppercase.encode(),
+    "punctuation": punctuation.encode(),
+    "space": b" ",
+    "control": bytes(range(32)),
+}
+_SCRIPT_CLASSES = {
+    "latin": range(0xC2, 0xCE),
+    "greek": range(0xCE, 0xD0),
+    "cyrillic": range(0xD0, 0xD5),
+    "semitic": range(0xD5, 0xE0),
+    "indic": range(0xE0, 0xE1),
+    "extended": range(0xE1, 0xE2),
+    "symbol": range(0xE2, 0xE3),
+    "kana": range(0xE3, 0xE4),
+    "han": range(0xE4, 0xEA),
+    "hangul": range(0xEA, 0xEE),
+    "emoji": range(0xEE, 0xF5),
+}
+FEATURES = (BASE_ENCODING, *_ASCII_CLASSES, *_SCRIPT_CLASSES)
+_FEATURE_OF_BYTE = {
+    byte: FEATURES.index(name)
+    for name, members in {**_ASCII_CLASSES, **_SCRIPT_CLASSES}.items()
+    for byte in members
+}
+_CLASSIFY = bytes(_FEATURE_OF_BYTE.get(byte, 0) for byte in range(256))
+
+_Weight = Annotated[float, msgspec.Meta(ge=0, le=100)]
+_Tokens = Annotated[int, msgspec.Meta(ge=0, le=100_000)]
+
+
+class Calibration(msgspec.Struct, frozen=True):
+    """What a backend's prompts cost. It is part of the limits snapshot."""
+
+    weights: Annotated[tuple[_Weight, ...], msgspec.Meta(min_length=len(FEATURES))]
+    """Tokens for each of `FEATURES`."""
+    per_message: _Tokens
+    preamble: _Tokens
+    preamble_with_system: _Tokens
+    tools_preamble: _Tokens
+    # A template may leave these out, or spell them more widely than compact JSON does.
+    tools_scale: _Weight
+    calls_scale: _Weight
+    reasoning_scale: _Weight
+    per_call: _Tokens
+    per_result: _Tokens
+    fingerprint: int = 0
+    """The backend's count of one probe, which changes if its model does."""
+
+
+LEANING_HIGH = Calibration(
+    weights=(1.2, 0.7, 0.05, 0.1, 0, 0.6, 1.2, 0.8, 0.5, 0.9, 1.7, 2.0, 1.0, 0.8, 1.5, 1.9, 1.5),
+    per_message=6,
+    preamble=40,
+    preamble_with_system=30,
+    tools_preamble=400,
+    tools_scale=1.25,
+    calls_scale=1,
+    reasoning_scale=1,
+    per_call=15,
+    per_result=15,
+)
+"""For a model of which we know nothing."""
+
+
+def features(text: str) -> list[int]:
+    """How much of each of `FEATURES` is in `text`, leaving off scripts if it is ASCII."""
+    classes = text.encode().translate(_CLASSIFY)
+    last = len(_ASCII_CLASSES) if text.isascii() else len(FEATURES) - 1
+    return [load_encoding(BASE_ENCODING)(text), *map(classes.count, range(1, last + 1))]
+
+
+def weigh(weights: tuple[float, ...], text: str) -> int:
+    return math.ceil(math.fsum(map(mul, weights, features(text))))
+
+
+class CalibratedEstimator(Estimator):
+    def __init__(self, calibration: Calibration, images: ImageFormula) -> None:
+        super().__init__(lambda text: weigh(calibration.weights, text), images)
+        self._costs = calibration
+        scale = max(1, calibration.calls_scale, calibration.reasoning_scale)
+        # A call takes 40 bytes or more of JSON, which covers `per_call` at half a token each.
+        per_byte = calibration.weights[0] + max(calibration.weights[1:])
+        self.most_per_byte = scale * per_byte + calibration.per_call / 40
+        self.most_framing = calibration.per_message + calibration.per_result + 4
+
+    def message(self, message: Message) -> int:
+        costs = self._costs
+        tokens = max(1, costs.per_message) + self._content(message)
+        tokens += self._scaled(costs.reasoning_scale, *message.asides)
+        tokens += self._scaled(1, message.name)
+        for call in message.calls:
+            tokens += costs.per_call + self._scaled(costs.calls_scale, call)
+        if message.role in ("tool", "function"):
+            tokens += costs.per_result + self._scaled(costs.calls_scale, message.tool_call_id)
+        return tokens
+
+    def preamble(self, declared: Declarations, system: Message | None) -> int:
+        costs = self._costs
+        tokens = (costs.preamble_with_system if system else costs.preamble) + self._schema(declared)
+        if tools := [*(declared.tools or ()), *(declared.functions or ())]:
+            tokens += costs.tools_preamble + self._scaled(costs.tools_scale, as_json(tools))
+        return tokens
+
+    def _scaled(self, scale: float, *values: object) -> int:
+        return math.ceil(scale * sum(self.count(as_text(v)) for v in values if v)) if scale else 0

@@ -1,0 +1,55 @@
+"""Which estimator a model gets."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from middleout.config.schema import ImageFormula
+from middleout.tokens.calibrated import (
+    BASE_ENCODING,
+    LEANING_HIGH,
+    CalibratedEstimator,
+    Calibration,
+)
+from middleout.tokens.estimator import Estimator
+from middleout.tokens.openai import OpenAIEstimator
+from middleout.tokens.template import ChatTemplate, TemplateEstimator
+from middleout.tokens.vocabulary import is_loaded, load_encoding
+
+Method = str | ChatTemplate | Calibration
+"""An OpenAI encoding's name, a model's own files, or a calibration."""
+
+
+@dataclass(frozen=True, slots=True)
+class Counting:
+    method: Method
+    images: ImageFormula
+
+    @property
+    def tier(self) -> Literal["exact", "calibrated", "estimate"]:
+        if isinstance(self.method, Calibration):
+            return "estimate" if self.method is LEANING_HIGH else "calibrated"
+        return "exact"
+
+    @property
+    def encoding(self) -> str | None:
+        """The packaged vocabulary that this needs."""
+        if isinstance(self.method, ChatTemplate):
+            return None
+        return self.method if isinstance(self.method, str) else BASE_ENCODING
+
+    @property
+    def is_loaded(self) -> bool:
+        return self.encoding is None or is_loaded(self.encoding)
+
+
+# Equal countings share an estimator, and so its cached counts, across reloads and snapshots.
+@lru_cache(maxsize=1024)
+def estimator_for(counting: Counting) -> Estimator:
+    method = counting.method
+    if isinstance(method, ChatTemplate):
+        return TemplateEstimator(method, counting.images)
+    encoding = load_encoding(method if isinstance(method, str) else BASE_ENCODING)
+    if isinstance(method, str):
+        return OpenAIEstimator(encoding, counting.images)
+    return CalibratedEstimator(method, counting.images)

@@ -1,0 +1,177 @@
+"""Exact counts for an open-weight model, from its own tokenizer and chat template."""
+
+import contextlib
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+import msgspec
+
+from middleout.chat.message import Message, text_of
+from middleout.chat.request import Declarations
+from middleout.config.schema import ImageFormula
+from middleout.tokens.estimator import Estimator
+from middleout.tokens.typescript import as_json
+from middleout.tokens.vocabulary import CountText, sliced
+
+FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
+
+_CHATML = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}"
+    "{{ m.tool_calls | tojson if m.tool_calls }}<|im_end|>\n{% endfor %}"
+    "{{ tools | tojson if tools }}{{ '<|im_start|>assistant\n' if add_generation_prompt }}"
+)
+_TRAINING_TAGS = re.compile(r"(\{%-?\s*)(end)?generation(\s*-?%\})")
+_UNRENDERED_FRAMING = 16
+
+Turn = dict[str, Any]
+
+_SYSTEM: Turn = {"role": "system", "content": "a"}
+_USER: Turn = {"role": "user", "content": "a"}
+_ASSISTANT: Turn = {"role": "assistant", "content": "a"}
+_CALL_ID = "a1b2c3d4e"  # Mistral's templates accept only nine characters
+_FUNCTION = {"name": "a", "arguments": {}}
+_CALL: Turn = {
+    **_ASSISTANT,
+    "tool_calls": [{"id": _CALL_ID, "type": "function", "function": _FUNCTION}],
+}
+
+# A message costs what it adds to the first of these histories that the template accepts it after.
+_HISTORIES: dict[str, list[list[Turn]]] = {
+    "user": [[_USER], [_USER, _ASSISTANT]],
+    "assistant": [[_USER]],
+    "tool": [[_USER, _CALL]],
+}
+
+
+@dataclass(frozen=True, eq=False)
+class ChatTemplate:
+    count: CountText
+    render: Callable[..., str]
+    opening_tokens: int
+    """What the tokenizer puts before a prompt, if the template doesn't."""
+
+
+def load_template(folder: Path) -> ChatTemplate:
+    from tokenizers import Tokenizer  # only open-weight models need it
+
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
+    settings_file, template_file = folder / FILES[1], folder / FILES[2]
+    settings = json.loads(settings_file.read_bytes()) if settings_file.exists() else {}
+    source = template_file.read_text("utf-8-sig") if template_file.exists() else None
+    source = source or settings.get("chat_template") or _CHATML
+    named = (
+        {t["name"]: t["template"] for t in source}
+        if isinstance(source, list)
+        else {"default": source}
+    )
+    specials = {
+        key: token["content"] if isinstance(token, dict) else token
+        for key, token in settings.items()
+        if key.endswith("_token") and isinstance(token, str | dict)
+    }
+    plain = _compile(named["default"], specials)
+    with_tools = _compile(named["tool_use"], specials) if "tool_use" in named else plain
+
+    def encode(text: str, specials: bool = False) -> int:
+        return len(
+            tokenizer.encode(text, add_special_tokens=specials, padding=None, truncation=None)
+        )
+
+    def render(**values: Any) -> str:
+        return (with_tools if values.get("tools") else plain)(**values)
+
+    writes_opening = render(messages=[_USER]).startswith(specials.get("bos_token") or "\0")
+    # Where another vocabulary's pieces begin is unknown, so every slice gets slack.
+    return ChatTemplate(
+        sliced(encode, seam_slack=1), render, 0 if writes_opening else encode("", True)
+    )
+
+
+def _compile(source: str, specials: dict[str, str]) -> Callable[..., str]:
+    from jinja2 import TemplateError
+    from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+    def raise_exception(message: str) -> NoReturn:
+        raise TemplateError(message)
+
+    sandbox = ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+    )
+    sandbox.filters["tojson"] = lambda value, **how: json.dumps(
+        value, **{"ensure_ascii": False, **how}
+    )
+    # A fixed date, and a long one, so that every replica counts alike and none counts short.
+    helpers = {"raise_exception": raise_exception, "strftime_now": _fixed_date}
+    source = _TRAINING_TAGS.sub(lambda t: f"{t[1]}{'endif' if t[2] else 'if true'}{t[3]}", source)
+    return sandbox.from_string(source, {**specials, **helpers}).render
+
+
+def _fixed_date(pattern: str) -> str:
+    fields = {"Y": "2088", "B": "September", "b": "Sep", "A": "Wednesday", "a": "Wed"}
+    return re.sub(r"%-?(\w)", lambda code: fields.get(code[1], "28"), pattern)
+
+
+class TemplateEstimator(Estimator):
+    most_per_byte = 3  # templates may escape and indent the JSON that they quote
+
+    def __init__(self, template: ChatTemplate, images: ImageFormula) -> None:
+        super().__init__(template.count, images)
+        self._template = template
+        self._histories = {
+            role: [(turns, size) for turns in histories if (size := self._size(turns)) is not None]
+            for role, histories in _HISTORIES.items()
+        }
+        self._user = self._turn(_USER)
+        self.most_framing = max(self._user, self._turn(_CALL)) + _UNRENDERED_FRAMING
+
+    def message(self, message: Message) -> int:
+        others = [part for part in message.parts if text_of(part) is None]
+        return max(1, self._turn(_as_turn(message))) + self._parts(others)
+
+    def preamble(self, declared: Declarations, system: Message | None) -> int:
+        legacy = [{"type": "function", "function": f} for f in declared.functions or ()]
+        tools = [*(declared.tools or ()), *legacy]
+        turns = [_SYSTEM, _USER] if system else [_USER]
+        options = {"add_generation_prompt": True, **(declared.chat_template_kwargs or {})}
+        size = self._size(turns, **{**options, "tools": tools or None})
+        if size is None:
+            size = (self._size([_USER], add_generation_prompt=True) or 0) + self._user * bool(
+                system
+            )
+            size += self.count(json.dumps(tools)) if tools else 0
+        framing = size - self._user - (self._turn(_SYSTEM) if system else 0)
+        return self._template.opening_tokens + framing + self._schema(declared)
+
+    def _turn(self, turn: Turn) -> int:
+        if turn["role"] == "system":
+            # Many templates accept one only at the start, and frame it like a user's.
+            ours, least = self._size([turn, _USER]), self._size([_SYSTEM, _USER])
+            if ours is not None and least is not None:
+                return ours - least + self._user
+        for history, before in self._histories.get(turn["role"], ()):
+            if (after := self._size([*history, turn])) is not None:
+                return after - before
+        return self.count(as_json(turn)) + _UNRENDERED_FRAMING
+
+    def _size(self, turns: list[Turn], /, **options: Any) -> int | None:
+        try:
+            return self.count(self._template.render(**{**options, "messages": turns}))
+        except Exception:  # a template refuses a history by raising whatever it likes
+            return None
+
+
+def _as_turn(message: Message) -> Turn:
+    """The message as backends hand it to a template: text joined, arguments parsed."""
+    turn: Turn = msgspec.to_builtins(message)
+    turn["role"] = {"developer": "system", "function": "tool"}.get(message.role, message.role)
+    turn["content"] = "\n".join(t for t in map(text_of, message.parts) if t is not None)
+    if message.function_call is not None:
+        turn["tool_calls"] = [{"id": _CALL_ID, "function": turn.pop("function_call")}]
+    for call in turn.get("tool_calls", ()):
+        with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
+            call["function"]["arguments"] = json.loads(call["function"]["arguments"])
+    return turn

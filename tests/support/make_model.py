@@ -1,0 +1,83 @@
+"""Put SmolLM2-135M-Instruct in a folder: its tokenizer files, and two GGUF files for llama.cpp.
+
+`whole.gguf` is the model. `shallow.gguf` has only its first layer: it talks nonsense, but it
+counts, caches and overflows just the same, many times faster.
+"""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import gguf
+import ml_dtypes  # noqa: F401 (numpy needs it for bfloat16)
+from huggingface_hub import hf_hub_download
+from safetensors import safe_open
+
+REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def describe_model(file, shape, layers):
+    file.add_block_count(layers)
+    for add, key in [
+        (file.add_context_length, "max_position_embeddings"),
+        (file.add_embedding_length, "hidden_size"),
+        (file.add_feed_forward_length, "intermediate_size"),
+        (file.add_head_count, "num_attention_heads"),
+        (file.add_head_count_kv, "num_key_value_heads"),
+        (file.add_layer_norm_rms_eps, "rms_norm_eps"),
+        (file.add_rope_freq_base, "rope_theta"),
+    ]:
+        add(shape[key])
+
+
+def describe_tokenizer(file, folder):
+    tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
+    ids = {number: token for token, number in tokenizer["model"]["vocab"].items()}
+    kinds = [gguf.TokenType.NORMAL] * len(ids)
+    for added in tokenizer["added_tokens"]:
+        kinds[added["id"]] = gguf.TokenType.CONTROL
+    file.add_tokenizer_model("gpt2")
+    file.add_tokenizer_pre("smollm")
+    file.add_token_list([ids[number] for number in range(len(ids))])
+    file.add_token_types(kinds)
+    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(file, quiet=True)
+
+
+def add_weights(file, shape, layers):
+    names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, layers)
+    head = shape["hidden_size"] // shape["num_attention_heads"]
+    with safe_open(hf_hub_download(REPOSITORY, "model.safetensors"), "numpy") as checkpoint:
+        for key in checkpoint.keys():  # noqa: SIM118 (it is no dict)
+            if name := names.get_name(key, [".weight"]):
+                weights = checkpoint.get_tensor(key).astype("float32")
+                if name.endswith(("attn_q.weight", "attn_k.weight")):
+                    # Rotary pairs are neighbours in llama.cpp, and half a head apart here.
+                    rows = range(len(weights))
+                    weights = weights[
+                        [r - r % head + r % head // 2 + r % 2 * head // 2 for r in rows]
+                    ]
+                file.add_tensor(name, weights.astype("float16") if weights.ndim > 1 else weights)
+
+
+def main(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in "config.json", "tokenizer.json", "tokenizer_config.json":
+        shutil.copyfile(hf_hub_download(REPOSITORY, name), folder / name)
+    shape = json.loads((folder / "config.json").read_bytes())
+    for name, layers in ("whole", shape["num_hidden_layers"]), ("shallow", 1):
+        file = gguf.GGUFWriter(folder / f"{name}.gguf", "llama")
+        describe_model(file, shape, layers)
+        describe_tokenizer(file, folder)
+        add_weights(file, shape, layers)
+        for step in (
+            file.write_header_to_file,
+            file.write_kv_data_to_file,
+            file.write_tensors_to_file,
+            file.close,
+        ):
+            step()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
