@@ -12,7 +12,7 @@ from tests.support.corpus import DATA, kinds_of_text, turns_of
 from tests.support.reference import fit_slowly
 from tests.support.servers import Llama, model_folder
 
-WINDOWS = 2048, 8192
+WINDOWS = 1024, 2048, 8192
 
 
 def _fitters(llama, window):
@@ -44,9 +44,9 @@ def _by_bytes(request, window):
     ).encode()
 
 
-def measure(llama, conversations, turns=8):
+def measure(llama, conversations, requests=300):
     """For each method, (real tokens, window, an exact fit's real tokens, estimate) a request."""
-    samples = {}
+    samples, turns = {}, max(1, requests // len(conversations))
     for window in WINDOWS:
         fitters = _fitters(llama, window)
         for turn in (turn for whole in conversations for turn in turns_of(whole, turns)):
@@ -80,7 +80,7 @@ def main():
         print("Needs the corpus.")
         return
     with Llama() as llama:
-        kinds = {kind: measure(llama, requests) for kind, requests in kinds_of_text().items()}
+        kinds = {kind: measure(llama, group) for kind, group in kinds_of_text().items()}
     methods = list(kinds["English"])
     kinds["all"] = {m: [s for samples in kinds.values() for s in samples[m]] for m in methods}
     rows = [
@@ -96,6 +96,6 @@ def main():
     )
     errors = [estimate / real - 1 for real, _, _, estimate in kinds["all"]["exact"]]
     print(
-        f"\nThe exact tier's estimate against the server's: {min(errors):+.2%} to {max(errors):+.2%}"
+        f"\nExact tier against the server: {min(errors):+.2%} to {max(errors):+.2%}"
     )
     print("Found unfittable:", {m: len(errors) - len(kinds["all"][m]) for m in methods})

@@ -40,11 +40,12 @@ def kinds_of_text():
     """The corpus's conversations, by the kind of text that fills them."""
     multilingual = records("multilingual")
     korean = [r for r in multilingual if r["meta"].get("lang") == "ko"]
+    joined = [m for r in korean for m in r["request"]["messages"] if m["role"] != "system"]  # all short
     groups = {
         "English": records("chat-long"),
         "code": records("agent-coding") + records("agent-coding-rewrapped"),
         "JSON": records("agent-tools"),
-        "Korean": korean,
+        "Korean": [{"request": {"messages": joined}}],
         "other languages": [r for r in multilingual if r not in korean],
     }
     return {kind: [r["request"] for r in group] for kind, group in groups.items()}
@@ -53,12 +54,7 @@ def kinds_of_text():
 def turns_of(request, most):
     """Up to `most` of the requests that led to a conversation, evenly spread."""
     messages = request["messages"]
-    ends = [
-        i
-        for i, m in enumerate(messages)
-        if m["role"] == "assistant" != messages[i - 1]["role"] and i
-    ]
-    return [
-        {**request, "messages": messages[:end]}
-        for end in ends[:: -max(1, len(ends) // most)][:most]
-    ]
+    roles = [*(message["role"] for message in messages), "end"]
+    ends = [i for i in range(1, len(roles)) if roles[i - 1] in ("user", "tool") and roles[i] != "tool"]
+    newest_first = ends[:: -max(1, len(ends) // most)]
+    return [{**request, "messages": messages[:end]} for end in newest_first[:most]]

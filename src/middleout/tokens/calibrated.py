@@ -1,6 +1,7 @@
 """Estimate a vocabulary that we don't have, from o200k's count and the kinds of byte in a text."""
 
 import math
+from collections.abc import Sequence
 from operator import mul
 from string import ascii_uppercase, digits, punctuation
 from typing import Annotated
@@ -69,7 +70,7 @@ class Calibration(msgspec.Struct, frozen=True):
 
 
 LEANING_HIGH = Calibration(
-    weights=(1.2, 0.7, 0.05, 0.1, 0, 0.6, 1.2, 0.8, 0.5, 0.9, 1.7, 2.0, 1.0, 0.8, 1.5, 1.9, 1.5),
+    weights=(1.25, 0.7, 0.1, 0.1, 0, 0.6, 5, 0.8, 0.65, 0.9, 1.7, 2, 1, 1.1, 1.3, 2.1, 1.5),
     per_message=6,
     preamble=40,
     preamble_with_system=30,
@@ -90,7 +91,7 @@ def features(text: str) -> list[int]:
     return [load_encoding(BASE_ENCODING)(text), *map(classes.count, range(1, last + 1))]
 
 
-def weigh(weights: tuple[float, ...], text: str) -> int:
+def weigh(weights: Sequence[float], text: str) -> int:
     return math.ceil(math.fsum(map(mul, weights, features(text))))
 
 

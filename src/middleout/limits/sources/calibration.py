@@ -16,7 +16,9 @@ from middleout.tokens.typescript import as_json
 
 CountRequest = Callable[[dict[str, Any]], int]
 
-_MARGIN = 1.06  # real text strays further from the fit than the probes that it was fitted to
+# Real text strays further from the fit than the probes that it was fitted to.
+_MARGIN = 1.05
+_SCRIPT_MARGIN = 1.15
 _ROUNDS = 400
 _CALL_ID = "a1b2c3d4e"
 
@@ -115,15 +117,26 @@ def _call(text: str) -> dict[str, object]:
 
 
 def _fit(real: dict[str, int]) -> tuple[float, ...]:
-    """Non-negative least squares on relative error, then raised until no probe is under."""
+    """Weights under which no probe is counted short."""
+    plain = _least_squares({text: tokens for text, tokens in real.items() if text.isascii()})
+    weights = [*plain, *[0.0] * (len(FEATURES) - len(plain))]
+    for text, tokens in real.items():
+        if scripts := features(text)[len(plain) :]:
+            # The script that leads a probe carries all that the other weights leave unexplained.
+            leading = len(plain) + scripts.index(max(scripts))
+            weights[leading] += max(0, tokens * _SCRIPT_MARGIN - weigh(weights, text)) / max(scripts)
+    return tuple(round(weight, 4) for weight in weights)
+
+
+def _least_squares(real: dict[str, int]) -> list[float]:
+    """Non-negative, on relative error, and then raised by the worst shortfall."""
     rows = [[n / max(1, tokens) for n in features(text)] for text, tokens in real.items()]
-    rows = [row + [0] * (len(FEATURES) - len(row)) for row in rows]
     columns = list(zip(*rows, strict=True))
-    weights, errors = [0.0] * len(FEATURES), [1.0] * len(rows)
+    weights, errors = [0.0] * len(columns), [1.0] * len(rows)
     for _ in range(_ROUNDS):
         for index, column in enumerate(columns):
             best = math.fsum(map(mul, column, errors)) / math.fsum(map(mul, column, column))
             step = max(best, -weights[index])
             weights[index] += step
             errors = [error - step * n for error, n in zip(errors, column, strict=True)]
-    return tuple(round(weight * _MARGIN / (1 - max(errors)), 4) for weight in weights)
+    return [weight * _MARGIN / (1 - max(errors)) for weight in weights]
