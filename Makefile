@@ -40,8 +40,8 @@ proto: .venv/dev ## Rebuild the protobuf stubs from proto/
 
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 pins: .venv/dev ## Pin requirements/ again from pyproject.toml
-	$(COMPILE) pyproject.toml --group dev -o requirements/dev.txt
-	$(COMPILE) pyproject.toml -c requirements/dev.txt -o requirements/runtime.txt
+	$(COMPILE) pyproject.toml --extra tracing --group dev -o requirements/dev.txt
+	$(COMPILE) pyproject.toml --extra tracing -c requirements/dev.txt -o requirements/runtime.txt
 	$(COMPILE) pyproject.toml -c requirements/dev.txt --group demo -o requirements/demo.txt
 	$(COMPILE) --group peers -c requirements/dev.txt -o requirements/peers.txt
 

@@ -110,6 +110,8 @@ static_resources:
         envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
           "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
           explicit_http_config: {http2_protocol_options: {}}
+          # With --workers, connections are spread over the workers, so let them turn over:
+          # common_http_protocol_options: {max_requests_per_connection: 100}
       # Past the default of 1,024 at once, requests would go on unfitted.
       circuit_breakers:
         thresholds: [{max_requests: 50000, max_pending_requests: 50000}]

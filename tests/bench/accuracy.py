@@ -95,7 +95,5 @@ def main():
         "Share that fit / tokens used, against an exact fit's", ("Text", "Requests", *methods), rows
     )
     errors = [estimate / real - 1 for real, _, _, estimate in kinds["all"]["exact"]]
-    print(
-        f"\nExact tier against the server: {min(errors):+.2%} to {max(errors):+.2%}"
-    )
+    print(f"\nExact tier against the server: {min(errors):+.2%} to {max(errors):+.2%}")
     print("Found unfittable:", {m: len(errors) - len(kinds["all"][m]) for m in methods})

@@ -8,6 +8,7 @@ from envoy_data_plane.envoy.config.core import v3 as core
 from envoy_data_plane.envoy.extensions.filters.http.ext_proc import v3 as filters
 from envoy_data_plane.envoy.service.ext_proc import v3 as theirs
 
+from middleout.extproc.capacity import Capacity, Lease
 from middleout.extproc.ext_proc_pb2 import ProcessingRequest
 from middleout.extproc.route import Route
 from middleout.extproc.stream import Job, Stream
@@ -22,7 +23,7 @@ FIT = fitter().fit(LONG)
 class Exchange:
     def __init__(self, route=None, **settings):
         self.fitter = fitter(**settings)
-        self.stream = Stream(self.fitter, route or Route())
+        self.stream = Stream(self.fitter, route or Route(), Lease(Capacity(1 << 20)))
 
     def send(self, **fields):
         event = ProcessingRequest.FromString(bytes(theirs.ProcessingRequest(**fields)))

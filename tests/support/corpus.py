@@ -40,7 +40,9 @@ def kinds_of_text():
     """The corpus's conversations, by the kind of text that fills them."""
     multilingual = records("multilingual")
     korean = [r for r in multilingual if r["meta"].get("lang") == "ko"]
-    joined = [m for r in korean for m in r["request"]["messages"] if m["role"] != "system"]  # all short
+    joined = [
+        m for r in korean for m in r["request"]["messages"] if m["role"] != "system"
+    ]  # all short
     groups = {
         "English": records("chat-long"),
         "code": records("agent-coding") + records("agent-coding-rewrapped"),
@@ -55,6 +57,8 @@ def turns_of(request, most):
     """Up to `most` of the requests that led to a conversation, evenly spread."""
     messages = request["messages"]
     roles = [*(message["role"] for message in messages), "end"]
-    ends = [i for i in range(1, len(roles)) if roles[i - 1] in ("user", "tool") and roles[i] != "tool"]
+    ends = [
+        i for i in range(1, len(roles)) if roles[i - 1] in ("user", "tool") and roles[i] != "tool"
+    ]
     newest_first = ends[:: -max(1, len(ends) // most)]
     return [{**request, "messages": messages[:end]} for end in newest_first[:most]]

@@ -22,7 +22,7 @@ class Processor:
         self.path.write_text(self.render(config))
 
     def render(self, config):
-        listen = {"grpc": self.grpc, "admin": f"127.0.0.1:{self.admin}"}
+        listen = {"grpc": self.grpc, "admin": f"127.0.0.1:{self.admin}", "drain_seconds": 0}
         return yaml.safe_dump(merged({"listen": listen}, config))
 
     def __enter__(self):

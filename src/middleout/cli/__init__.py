@@ -32,7 +32,14 @@ def _parser() -> argparse.ArgumentParser:
         )
         return sub
 
-    command("serve", "run the processor for Envoy", "Changes to the config file apply at once.")
+    serve = command("serve", "run the processor for Envoy", "Changes to the config apply at once.")
+    serve.add_argument(
+        "--workers",
+        type=int,
+        default=1,
+        metavar="N",
+        help="processes that fit requests, one a core (default: 1)",
+    )
 
     fit = command(
         "fit",

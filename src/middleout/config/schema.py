@@ -43,9 +43,18 @@ ENCODINGS = "o200k_base", "cl100k_base"
 MAX_BODY_BYTES = 256 << 20
 
 
+class Tls(Section, frozen=True):
+    cert_file: str
+    key_file: str
+    client_ca_file: str | None = None
+
+
 class Listen(Section, frozen=True):
     grpc: Address = "127.0.0.1:9002"
     admin: TcpAddress = "127.0.0.1:9003"
+    tls: Tls | None = None
+    drain_seconds: Annotated[float, Meta(ge=0, le=3600)] = 3
+    max_bytes_in_flight: Annotated[int, Meta(ge=1)] = 256 << 20
 
 
 class Rule(Section, frozen=True):
@@ -152,8 +161,13 @@ class Log(Section, frozen=True):
     level: Literal["debug", "info", "warning", "error"] = "info"
 
 
+class Tracing(Section, frozen=True):
+    url: HttpUrl
+
+
 class Config(Section, frozen=True):
     listen: Listen = Listen()
     proxy: Proxy = field(default_factory=Proxy)
     limits: Limits = field(default_factory=Limits)
     log: Log = Log()
+    tracing: Tracing | None = None

@@ -49,7 +49,7 @@ def main() -> None:
         model, window = _configure(url, folder / "middleout.yaml")
         serve = [sys.executable, "-m", "middleout", "serve", "-c", str(folder / "middleout.yaml")]
         processor = stack.enter_context(subprocess.Popen(serve))
-        stack.callback(processor.terminate)
+        stack.callback(processor.send_signal, signal.SIGINT)
         _wait_for(_READY[0], processor)
         envoy = stack.enter_context(start_envoy(_bootstrap(url), folder))
         stack.callback(envoy.terminate)

@@ -56,7 +56,9 @@ class RetryStream(Stream):
 
     def _reason_to_skip(self, *, has_body: bool) -> Outcome | None:
         # The filter in front has judged the route, which the router may since have rewritten.
-        return None if has_body and "profile" in self.notes else Outcome.NOT_REQUESTED
+        if not has_body or "profile" not in self.notes:
+            return Outcome.NOT_REQUESTED
+        return self._reason_not_to_hold(self._declared_length() or 0)
 
     def _pass(self, reason: Outcome) -> Replies:
         self._is_decided = True

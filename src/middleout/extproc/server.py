@@ -1,5 +1,6 @@
 """The gRPC server: it moves messages between Envoy and a `Stream`, and reports the result."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import grpc
 
 from middleout.config.schema import MAX_BODY_BYTES
+from middleout.extproc.capacity import Capacity, Lease
 from middleout.extproc.ext_proc_pb2 import ProcessingRequest, ProcessingResponse
 from middleout.extproc.retry import RetryStream
 from middleout.extproc.route import Route
@@ -24,20 +26,31 @@ _OPTIONS = [
     ("grpc.max_receive_message_length", MAX_BODY_BYTES + (1 << 20)),
     ("grpc.server.max_pending_requests", 50_000),
     ("grpc.server.max_pending_requests_hard_limit", 100_000),
-    ("grpc.so_reuseport", 0),  # a second process on our port should fail, not share it
 ]
+# Room kept for a body that is on its way lapses, or slow uploads could take it all.
+_RESERVATION_SECONDS = 2
+_SMALL_RESERVATION = 16 << 10
 
 
-def create_server(process: Callable[[Any, Context], Awaitable[None]]) -> grpc.aio.Server:
+def create_server(
+    process: Callable[[Any, Context], Awaitable[None]], *, share_port: bool = False
+) -> grpc.aio.Server:
     handler = grpc.stream_stream_rpc_method_handler(
         process, ProcessingRequest.FromString, ProcessingResponse.SerializeToString
     )
     service = grpc.method_handlers_generic_handler(SERVICE, {"Process": handler})
-    return grpc.aio.server(handlers=[service], options=_OPTIONS)
+    return grpc.aio.server(
+        handlers=[service], options=[*_OPTIONS, ("grpc.so_reuseport", share_port)]
+    )
 
 
 class Processor:
-    def __init__(self, current_fitter: Callable[[], Fitter], reporter: Reporter) -> None:
+    def __init__(
+        self, current_fitter: Callable[[], Fitter], reporter: Reporter, max_bytes: int
+    ) -> None:
+        self.capacity = Capacity(max_bytes)
+        # Bodies kept for a retry wait on the backend, and mustn't crowd out new requests.
+        self._retry_capacity = Capacity(max_bytes)
         self.open_streams = 0
         self._current_fitter = current_fitter
         self._reporter = reporter
@@ -45,13 +58,17 @@ class Processor:
 
     async def process(self, _: object, context: Context) -> None:
         route = Route.from_call(dict(context.invocation_metadata() or ()))
-        stream = (RetryStream if route.is_upstream else Stream)(self._current_fitter(), route)
+        if route.is_upstream:
+            stream: Stream = RetryStream(self._current_fitter(), route, Lease(self._retry_capacity))
+        else:
+            stream = Stream(self._current_fitter(), route, Lease(self.capacity))
         self.open_streams += 1
         try:
             while not stream.done and await self._answer(stream, context):
                 pass
         finally:
             self.open_streams -= 1
+            stream.lease.shrink_to(0)
             stream.close()
             self._report(stream, 0)
 
@@ -60,7 +77,13 @@ class Processor:
 
     async def _answer(self, stream: Stream, context: Context) -> bool:
         """Answer one event, if Envoy has another."""
+        lapse = None
+        if stream.lease.size > stream.size + _SMALL_RESERVATION:
+            loop = asyncio.get_running_loop()
+            lapse = loop.call_later(_RESERVATION_SECONDS, stream.lease.shrink_to, stream.size)
         message = await context.read()
+        if lapse:
+            lapse.cancel()
         if not isinstance(message, ProcessingRequest):
             return False
         replies, seconds = stream.receive(message), 0.0
@@ -79,10 +102,10 @@ class Processor:
     def _report(self, stream: Stream, seconds: float) -> None:
         if result := stream.unreported:
             stream.unreported = None
-            request_id = stream.headers.get("x-request-id", b"")
+            stream.lease.shrink_to(0)
             report = (
                 self._reporter.overflow
                 if isinstance(stream, RetryStream)
                 else self._reporter.request
             )
-            report(Report(result, stream.size, seconds, request_id))
+            report(Report(result, stream.size, seconds, stream.headers))

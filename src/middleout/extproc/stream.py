@@ -12,6 +12,7 @@ from itertools import chain
 from typing import Any
 
 from middleout.extproc import signal
+from middleout.extproc.capacity import Lease
 from middleout.extproc.ext_proc_pb2 import (
     BUFFERED,
     BUFFERED_PARTIAL,
@@ -42,7 +43,8 @@ class Job:
 
 
 class Stream:
-    def __init__(self, fitter: Fitter, route: Route) -> None:
+    def __init__(self, fitter: Fitter, route: Route, lease: Lease) -> None:
+        self.lease = lease
         self._fitter = fitter
         self._settings = fitter.config.proxy.middle_out
         self._route = route
@@ -144,9 +146,12 @@ class Stream:
             return Outcome.ENCODED
         if self._mode not in (BUFFERED, BUFFERED_PARTIAL, FULL_DUPLEX_STREAMED):
             return Outcome.UNSUPPORTED_MODE
-        if (self._declared_length() or 0) > self._settings.max_body_bytes:
+        return self._reason_not_to_hold(self._declared_length() or 0)
+
+    def _reason_not_to_hold(self, size: int) -> Outcome | None:
+        if size > self._settings.max_body_bytes:
             return Outcome.TOO_LARGE
-        return None
+        return None if self.lease.grow_to(size) else Outcome.OVERLOADED
 
     def _declared_length(self) -> int | None:
         length = self.headers.get("content-length", b"")
@@ -155,16 +160,17 @@ class Stream:
     def _on_body(self, chunk: HttpBody) -> Replies | Job:
         data = chunk.body
         self.size += len(data)
+        reason = self._reason_not_to_hold(self.size)
         if self._is_holding:
             self._held.append(data)
-            if self.size > self._settings.max_body_bytes:
-                return self._release(Outcome.TOO_LARGE, last=chunk.end_of_stream)
+            if reason:
+                return self._release(reason, last=chunk.end_of_stream)
             return self._on_whole_body(self._take_held()) if chunk.end_of_stream else ()
         # Envoy would append the original tail to a rewritten prefix. A whole body lacks
         # end_of_stream when trailers follow it.
-        if chunk.end_of_stream or self.size == self._declared_length():
+        if not reason and (chunk.end_of_stream or self.size == self._declared_length()):
             return self._on_whole_body(data)
-        self._pass(Outcome.PARTIAL_BODY)
+        self._pass(reason or Outcome.PARTIAL_BODY)
         return [UNCHANGED["request_body"]]
 
     def _on_whole_body(self, body: bytes) -> Replies | Job:

@@ -32,6 +32,7 @@ class Outcome(StrEnum):
     NO_BODY = auto()
     PARTIAL_BODY = auto()
     UNSUPPORTED_MODE = auto()
+    OVERLOADED = auto()
     CANCELLED = auto()
     INTERNAL_ERROR = auto()
 

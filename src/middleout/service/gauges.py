@@ -18,6 +18,9 @@ class Gauges(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         state, tracker = self._state, self._state.tracker
         yield _one("open_streams", "ext_proc streams open now.", self._processor.open_streams)
+        yield _one(
+            "bytes_in_flight", "Request bytes held or expected now.", self._processor.capacity.used
+        )
         about = "0 while the config file is refused and an older one is in use."
         yield _one("config_is_current", about, state.config_is_current)
         about = "Time since a source last gave limits."

@@ -1,7 +1,9 @@
 """Log and count what happened to a request."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
 from middleout.fit.result import FitResult, Outcome
 from middleout.logs import log
@@ -15,16 +17,25 @@ class Report:
     result: FitResult
     size: int
     seconds: float
-    request_id: bytes
+    headers: Mapping[str, bytes]
+
+
+class Spans(Protocol):
+    def record(self, result: FitResult, seconds: float, headers: Mapping[str, bytes]) -> None: ...
+
+    def close(self) -> None: ...
 
 
 class Reporter:
-    def __init__(self, metrics: Metrics) -> None:
+    def __init__(self, metrics: Metrics, spans: Spans | None = None) -> None:
+        self._spans = spans
         self._metrics = metrics
 
     def request(self, report: Report) -> None:
         metrics, result = self._metrics, report.result
         metrics.requests[result.outcome].inc()
+        if self._spans:
+            self._spans.record(result, report.seconds, report.headers)
         if result.would:
             result = result.would
             metrics.shadowed[result.outcome].inc()
@@ -59,7 +70,7 @@ def _log(report: Report, event: str | None) -> None:
     """An event at info level; without one, an untouched request at debug level."""
     result = report.result.would or report.result
     fields: dict[str, object] = {
-        "request_id": report.request_id[:_MAX_REQUEST_ID].decode("latin-1")
+        "request_id": report.headers.get("x-request-id", b"")[:_MAX_REQUEST_ID].decode("latin-1")
     }
     if report.result.would:
         fields["shadow"] = True

@@ -124,7 +124,9 @@ def _fit(real: dict[str, int]) -> tuple[float, ...]:
         if scripts := features(text)[len(plain) :]:
             # The script that leads a probe carries all that the other weights leave unexplained.
             leading = len(plain) + scripts.index(max(scripts))
-            weights[leading] += max(0, tokens * _SCRIPT_MARGIN - weigh(weights, text)) / max(scripts)
+            weights[leading] += max(0, tokens * _SCRIPT_MARGIN - weigh(weights, text)) / max(
+                scripts
+            )
     return tuple(round(weight, 4) for weight in weights)
 
 

@@ -1,0 +1,129 @@
+"""One process that fits requests: it starts, keeps its settings current, drains and stops."""
+
+import asyncio
+import gc
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+
+import grpc
+import uvloop
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from prometheus_client import Metric
+
+from middleout.config.schema import Config
+from middleout.config.validate import ConfigError
+from middleout.extproc.server import SERVICE, Processor, create_server
+from middleout.extproc.tls import Certificates
+from middleout.logs import log
+from middleout.service.gauges import Gauges
+from middleout.service.state import POLL_SECONDS, State
+from middleout.telemetry.metrics import Metrics
+from middleout.telemetry.report import Reporter, Spans
+
+STARTING = "starting"
+GRACE_SECONDS = 5
+_STALL_SECONDS = 0.9
+_FIRST_LIMITS_SECONDS = 3
+
+
+class Worker:
+    def __init__(
+        self, path: Path | None, index: int | None = None, last_good: Config | None = None
+    ) -> None:
+        """A supervisor gives `index`, its place among the workers, and the config in force."""
+        self.state = state = State(path, last_good)
+        self._listen = listen = state.config.listen
+        self._index = index
+        self._certificates = Certificates(listen.tls) if listen.tls else None
+        self._spans = _spans(state.config)
+        self._metrics = Metrics()
+        reporter = Reporter(self._metrics, self._spans)
+        self._processor = Processor(lambda: state.fitter, reporter, listen.max_bytes_in_flight)
+        self._metrics.registry.register(Gauges(state, self._processor))
+        self._phase: str | None = STARTING
+
+    def collect(self) -> Iterable[Metric]:
+        return self._metrics.registry.collect()
+
+    def why_unready(self) -> str | None:
+        if self._phase:
+            return self._phase
+        turned = threading.Event()
+        self._loop.call_soon_threadsafe(turned.set)
+        return None if turned.wait(_STALL_SECONDS) else "the event loop is stalled"
+
+    def run(self) -> None:
+        # A counting thread may keep the GIL this long while the loop waits; the default is 5 ms.
+        sys.setswitchinterval(0.0002)
+        uvloop.run(self._run())
+
+    async def _run(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        signals: asyncio.Queue[int] = asyncio.Queue()
+        for number in signal.SIGINT, signal.SIGTERM:
+            self._loop.add_signal_handler(number, signals.put_nowait, number)
+        server = create_server(self._processor.process, share_port=self._index is not None)
+        checks = health.aio.HealthServicer()
+        health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+        await checks.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
+        await self._start(server)
+        reloading = asyncio.create_task(self._keep_current())
+
+        is_planned = await signals.get() == signal.SIGTERM
+        self._phase = "draining"
+        await checks.enter_graceful_shutdown()
+        if is_planned:  # serve on until Envoy has noticed, unless a second signal comes
+            log(logging.INFO, "draining", seconds=self._listen.drain_seconds)
+            await asyncio.wait(
+                [asyncio.create_task(signals.get())], timeout=self._listen.drain_seconds
+            )
+        reloading.cancel()
+        await server.stop(GRACE_SECONDS)
+        self._processor.close()
+        if self._spans:
+            self._spans.close()
+        log(logging.INFO, "stopped")
+
+    async def _start(self, server: grpc.aio.Server) -> None:
+        self.state.start()
+        # Not for long: a source that is down must not keep the other models from being fitted.
+        await asyncio.to_thread(self.state.tracker.wait, _FIRST_LIMITS_SECONDS)
+        address = self._listen.grpc
+        if self._index and address.startswith("unix:"):  # only TCP ports can be shared
+            address += f".{self._index}"
+        try:
+            if self._certificates:
+                server.add_secure_port(address, self._certificates.credentials())
+            else:
+                server.add_insecure_port(address)
+        except RuntimeError:
+            raise ConfigError(f"listen.grpc: can't use {address}; is it taken?") from None
+        await server.start()
+        gc.freeze()  # what start-up built needn't be walked by every collection
+        self._phase = None
+        enabled = self.state.config.proxy.middle_out.enabled
+        log(logging.INFO, "serving", grpc=address, admin=self._listen.admin, enabled=enabled)
+
+    async def _keep_current(self) -> None:
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            await asyncio.to_thread(self._reload_if_changed)
+
+    def _reload_if_changed(self) -> None:
+        self.state.reload_if_changed()
+        if self._certificates:
+            self._certificates.reload_if_changed()
+
+
+def _spans(config: Config) -> Spans | None:
+    if not config.tracing:
+        return None
+    try:
+        from middleout.telemetry.tracing import Tracer
+    except ImportError:
+        raise ConfigError("tracing: install middleout with its `tracing` extra") from None
+    return Tracer(config.tracing)
