@@ -2,7 +2,7 @@ PYTHON ?= python3
 CONDA ?= micromamba
 BIN := .venv/bin
 
-.PHONY: help run test lint bench tools proto pins
+.PHONY: help run test lint soak bench tools proto pins
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z]+:.*## / {printf "  make %-6s %s\n", $$1, $$2}' Makefile
@@ -18,6 +18,9 @@ lint: .venv/dev ## Run lint, types and the import contract
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+soak: .venv/dev ## Run the load and fault tests at full length (a few minutes)
+	MIDDLEOUT_SOAK=full $(BIN)/pytest -s tests/soak
 
 bench: .venv/dev .venv/peers ## Measure speed and memory beside the peers (ARGS picks sections)
 	$(BIN)/python -m tests.bench $(ARGS)

@@ -7,7 +7,7 @@ import sys
 
 from tests.bench.workloads import SOURCE
 
-SECTIONS = ["library", "proxy", "isolation", "accuracy"]
+SECTIONS = ["library", "proxy", "isolation", "accuracy", "profiles", "sizing"]
 
 if unknown := set(sys.argv[1:]) - set(SECTIONS):
     sys.exit(f"no such section: {', '.join(unknown)}; choose from {', '.join(SECTIONS)}")

@@ -1,20 +1,8 @@
 import pytest
 
-from tests.support.backend import Backend
 from tests.support.chats import settings
 from tests.support.envoy import Envoy
 from tests.support.processor import Processor
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("stack")
-
-
-@pytest.fixture(scope="module")
-def backend():
-    with Backend() as backend:
-        yield backend
 
 
 @pytest.fixture(scope="module")

@@ -5,6 +5,7 @@ import hashlib
 import json
 import sys
 import threading
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import uvloop
@@ -75,7 +76,10 @@ class Backend:
         if "x-test-digest" in asked:
             headers["x-test-digest"] = hashlib.sha256(body).hexdigest()
         if self.script and (scripted := await asyncio.to_thread(self.script, arrival)):
-            return web.json_response(scripted[1], status=scripted[0], headers=headers)
+            response = web.json_response(scripted[1], status=scripted[0], headers=headers)
+            if "x-test-gzip" in asked:
+                response.enable_compression(web.ContentCoding.gzip)
+            return response
         if "x-test-hang-up" in asked:
             request.transport.abort()
         if delay := asked.get("x-test-delay"):
@@ -97,6 +101,21 @@ class Backend:
             )
         await response.write(b"data: [DONE]\n\n")
         return response
+
+
+@contextmanager
+def serving_json(answers):
+    """A server that gives `answers[path]`; a function there is called with the request's JSON."""
+
+    def script(arrival):
+        answer = answers.get(arrival.path)
+        if callable(answer):
+            answer = answer(json.loads(arrival.body or "null"))
+        return (404, {}) if answer is None else (200, answer)
+
+    with Backend() as server:
+        server.script = script
+        yield server
 
 
 if __name__ == "__main__":

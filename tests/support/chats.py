@@ -6,6 +6,7 @@ from middleout import Fitter
 from middleout.config.load import build_config
 
 HEADER = "x-continuum-middle-out"
+STEPS = "x-middle-out-steps"
 
 
 def system(content):
@@ -76,3 +77,11 @@ def messages_of(body):
 
 def figures(header):
     return {name: int(value) for name, value in (pair.split("=") for pair in header.split(";"))}
+
+
+def tool_rounds(count, size=100):
+    """An agent's single turn: a system message, a task, and `count` calls with their results."""
+    messages = [system("Be careful."), user(f"The task: {words(30)}")]
+    for number in range(count):
+        messages += [call(str(number)), result(str(number), f"{number} {words(size)}")]
+    return messages

@@ -1,5 +1,7 @@
 """A real Envoy on a shipped config, with only its addresses changed unless a test asks."""
 
+import copy
+
 import httpx
 import openai
 import yaml
@@ -41,6 +43,29 @@ class Envoy:
     def cluster(self, name):
         return cluster(self.config, name)
 
+    def add_cluster(self, name, port):
+        added = copy.deepcopy(self.cluster("backend"))
+        added["name"] = added["load_assignment"]["cluster_name"] = name
+        point(added, f"127.0.0.1:{port}")
+        self.config["static_resources"]["clusters"].append(added)
+
+    def add_chat_route(self, header, value, cluster="backend", **told):
+        """A route before the others, whose filter tells the processor `told`."""
+        route = copy.deepcopy(self.routes[-2])
+        route["match"]["headers"] = [{"name": header, "string_match": {"exact": value}}]
+        route["route"]["cluster"] = cluster
+        metadata = [{"key": f"x-middleout-{key}", "value": text} for key, text in told.items()]
+        route["typed_per_filter_config"]["middleout"]["overrides"] = {
+            "grpc_initial_metadata": metadata
+        }
+        self.routes.insert(0, route)
+
+    def tune_connections(self, **options):
+        """Set `common_http_protocol_options` on the processor's cluster."""
+        extension = self.cluster("middleout")["typed_extension_protocol_options"]
+        next(iter(extension.values()))["common_http_protocol_options"] = options
+        return self
+
     def use_body_mode(self, mode):
         self.filter()["processing_mode"]["request_body_mode"] = mode
         if mode == "FULL_DUPLEX_STREAMED":
@@ -51,7 +76,8 @@ class Envoy:
         """As a gateway that takes no metadata back."""
         filters = self.manager["http_filters"]
         filters[:] = [f for f in filters if f["name"] != "middleout.headers"]
-        del self.filter()["metadata_options"], self.filter()["grpc_service"]["initial_metadata"]
+        del self.filter()["metadata_options"]["receiving_namespaces"]
+        del self.filter()["grpc_service"]["initial_metadata"]
         self.filter()["processing_mode"]["response_header_mode"] = "SEND"
         return self
 

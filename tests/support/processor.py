@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import yaml
@@ -10,6 +11,13 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.chats import merged
 from tests.support.programs import eventually, free_port, get
+
+
+def _command_of(process):
+    try:
+        return " ".join(process.cmdline())
+    except psutil.NoSuchProcess:
+        return ""
 
 
 class Processor:
@@ -39,11 +47,18 @@ class Processor:
     def kill(self):
         if self.process.poll() is None:
             for process in psutil.Process(self.process.pid), *self.children():
-                process.kill()
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
         self.process.wait()
 
     def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)
+
+    def workers(self):
+        return [child for child in self.children() if "spawn_main" in _command_of(child)]
+
+    def serving(self):
+        return {sample.labels["worker"] for sample in self.samples() if "worker" in sample.labels}
 
     def is_ready(self):
         return get(self.admin, "/readyz").status_code == 200

@@ -9,14 +9,17 @@ from starlette.types import ASGIApp
 from middleout.config.validate import ConfigError
 
 
-def serve_in_background(app: ASGIApp, address: str, key: str) -> None:
+def listen_on(address: str, key: str) -> socket.socket:
     """`key` is the setting to blame if the address can't be used."""
     host, _, port = address.rpartition(":")
     family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
     try:
-        listener = socket.create_server((host.strip("[]"), int(port)), family=family)
+        return socket.create_server((host.strip("[]"), int(port)), family=family)
     except (OSError, OverflowError) as error:
         raise ConfigError(f"{key}: can't use {address}: {error}") from None
+
+
+def serve_in_background(app: ASGIApp, listener: socket.socket) -> None:
     settings = uvicorn.Config(
         app, log_config=None, access_log=False, server_header=False, ws="none"
     )

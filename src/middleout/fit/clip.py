@@ -50,5 +50,5 @@ def _clipped(message: RawMessage, spans: list[slice], fraction: float) -> bytes:
         start = message.boundary(span.start, span.start + side)
         middle = slice(start, message.boundary(start, span.stop - side))
         if middle.stop - middle.start >= _SHORTEST_CLIP:
-            changes.append((middle, f"\n[{len(message.text(middle))} characters omitted]\n"))
+            changes.append((middle, f"\n[{len(message.text(middle))} characters left out]\n"))
     return message.with_texts(changes)

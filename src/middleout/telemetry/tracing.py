@@ -30,7 +30,10 @@ class Tracer:
         context = self._propagator.extract(carried)
         if not get_current_span(context).get_span_context().trace_flags.sampled:
             return
-        facts = {"outcome": result.outcome.value, **(result.figures if result.is_fitted else {})}
+        facts: dict[str, str | int] = {
+            "outcome": result.outcome.value,
+            **(result.figures if result.is_fitted else {}),
+        }
         attributes = {f"middleout.{name}": value for name, value in facts.items()}
         now = time.time_ns()
         start = now - int(seconds * 1e9)

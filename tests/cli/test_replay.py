@@ -1,0 +1,44 @@
+import gzip
+import json
+
+import pytest
+
+from tests.support.chats import exchanges, request, tool_rounds
+from tests.support.cli import middleout
+
+LINES = [json.dumps(request(exchanges(60))), json.dumps({"request": request(tool_rounds(60))})]
+
+
+def replay(path, *options):
+    ended = middleout("replay", path, "--window", 3000, *options)
+    assert ended.returncode == 0, ended.stderr
+    return ended.stdout.decode()
+
+
+@pytest.mark.parametrize("name", ["c.jsonl", "c.jsonl.gz"])
+def test_compares_profiles(tmp_path, name):
+    content = "\r\n\r\n".join(LINES).encode("utf-8-sig")
+    (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith("gz") else content)
+    plain, agent = json.loads(replay(tmp_path / name, "--json"))
+    assert plain["requests"] == agent["requests"] == 61 + 61
+    assert plain["oversized"] == agent["oversized"] > 80
+    assert plain["unfittable_share"] > 0.4 > agent["unfittable_share"] == 0
+    assert plain["mean_uncached_tokens"] > 3 * agent["mean_uncached_tokens"] > 0
+    assert 1 >= plain["mean_fill"] > agent["mean_fill"] > 0.8
+    table = replay(tmp_path / name, "--profile", "agent")
+    assert f"{agent['mean_uncached_tokens']:,.0f}" in table
+    assert "middle-out" not in table
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--window", 9], b"line 2 is not a chat request"),
+        ([], b"give --window"),
+        (["--profile", "agnt"], b"'agent'"),
+    ],
+)
+def test_errors(tmp_path, options, message):
+    (tmp_path / "c.jsonl").write_text(LINES[0] + "\n{}")
+    ended = middleout("replay", tmp_path / "c.jsonl", *options)
+    assert (ended.returncode, message in ended.stderr) == (1, True)

@@ -1,0 +1,81 @@
+"""Exact counts from a model's own files, against rendering the whole conversation at once."""
+
+import json
+import shutil
+
+import pytest
+
+from middleout.chat.message import decode_message
+from middleout.tokens.template import _as_turn, load_template
+from tests.support.chats import call, encode, exchanges, fitter, result, system, user, words
+from tests.support.servers import model_folder
+
+STRICT = """{{ bos_token }}{% for m in messages if m.role != 'system' %}
+{% if (m.role == 'user') != loop.index is odd %}{{ raise_exception('must alternate') }}{% endif %}
+<|im_start|>{{ m.role }} {{ messages[0].content if loop.first and messages[0].role == 'system' }}
+{{ m.content | trim }}<|im_end|>{% endfor %}{{ '<|im_start|>' if add_generation_prompt }}"""
+WITH_TOOLS = """Today is {{ strftime_now('%d %B %Y') }}.{{ tools | tojson(indent=2) if tools }}
+{% for m in messages %}<|im_start|>{{ m.role }}
+{% generation %}{{ m.reasoning_content }} {{ m.content }}{% endgeneration %}
+{% for c in m.tool_calls or [] %}{% for k, v in c.function.arguments.items() %}<{{ k }}>{{ v }}
+{% endfor %}{% endfor %}<|im_end|>{% endfor %}"""
+TOOLS = [{"type": "function", "function": {"name": "look", "description": words(50)}}]
+AGENT = [
+    system("Rules."),
+    user("Go."),
+    {**call("1", "2"), "reasoning_content": words(40)},
+    result("1", '{"ok": true}'),
+    result("2", "\n\n한국어"),
+    user("More."),
+]
+
+
+def folder_with(tmp_path, template):
+    for name in "tokenizer.json", "tokenizer_config.json":
+        shutil.copy(model_folder() / name, tmp_path)
+    (tmp_path / "chat_template.jinja").write_text(template)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("template", "messages", "tools"),
+    [(STRICT, exchanges(5), None), (STRICT, exchanges(5)[1:], None), (WITH_TOOLS, AGENT, TOOLS)],
+    ids=["strict", "strict without system", "tools"],
+)
+def test_the_sum_of_messages_is_the_whole_prompt(tmp_path, template, messages, tools):
+    whole = load_template(folder_with(tmp_path, template))
+    turns = [_as_turn(decode_message(json.dumps(message).encode())) for message in messages]
+    real = whole.count(whole.render(messages=turns, tools=tools, add_generation_prompt=True))
+    ours = fitter(model={"tokenizer": str(tmp_path)})
+    assert ours.limits.lookup("m").counting.tier == "exact"
+    assert real <= ours.count(encode(messages, tools=tools)) <= real + 1
+
+
+def test_templates_run_in_a_sandbox(tmp_path):
+    escape = "{{ cycler.__init__.__globals__.os.mkdir('%s') }}" % (tmp_path / "escaped")
+    ours = fitter(model={"tokenizer": str(folder_with(tmp_path, escape))})
+    assert ours.limits.lookup("m").counting.tier == "estimate"
+    assert not (tmp_path / "escaped").exists()
+
+
+def test_a_tokenizer_alone_gets_the_usual_framing(tmp_path):
+    shutil.copy(model_folder() / "tokenizer.json", tmp_path)
+    alone, whole = (fitter(model={"tokenizer": str(f)}) for f in (tmp_path, model_folder()))
+    assert alone.count(encode(exchanges(5))) == whole.count(encode(exchanges(5)))
+
+
+def test_a_hugging_face_id():
+    folder = fitter(model={"tokenizer": str(model_folder())})  # which also filled the hub's cache
+    hub = fitter(model={"tokenizer": "HuggingFaceTB/SmolLM2-135M-Instruct"})
+    assert hub.limits.lookup("m").counting.tier == "exact"
+    assert hub.count(encode(exchanges(5))) == folder.count(encode(exchanges(5)))
+
+
+@pytest.mark.parametrize("tier", ["exact", "calibrated", "estimate"])
+def test_every_tier_caches_by_message(llama, tier):
+    backends = [{**llama.backend(), "models": ["m"]}] * (tier == "calibrated")
+    tokenizer = str(model_folder()) if tier == "exact" else None
+    ours = fitter(model={"tokenizer": tokenizer}, sections={"limits": {"backends": backends}})
+    assert ours.limits.lookup("m").counting.tier == tier
+    assert ours.fit(encode(exchanges(20))).changed
+    assert ours.fit(encode([*exchanges(20), user("new")])).cache_misses == 1

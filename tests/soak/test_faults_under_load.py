@@ -1,0 +1,121 @@
+"""Mixed traffic while the processor is killed, frozen, restarted and misconfigured."""
+
+import asyncio
+import hashlib
+import io
+import signal
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import psutil
+
+from tests.support.chats import HEADER, encode, exchanges, figures, fitter, settings, user
+from tests.support.envoy import Envoy
+from tests.support.load import run_load
+from tests.support.programs import eventually
+
+WINDOWS = 300, 400
+KINDS = (
+    ["fitted"] * 50
+    + ["untouched"] * 25
+    + ["sse"] * 15
+    + ["malformed"] * 5
+    + ["cancelled"] * 4
+    + ["oversized"]
+)
+BUFFER_LIMIT = 256 << 10
+
+
+class Traffic:
+    def __init__(self):
+        self.seen = Counter()
+        self._fitters = {window: fitter(window) for window in WINDOWS}
+        self._history = exchanges(8, size=30)
+
+    def body(self, kind, number):
+        messages = [*self._history, user(f"Request {number}.")]
+        body = encode(messages[-1:] if kind == "untouched" else messages)
+        return {"malformed": body[:-7], "oversized": body + b" " * 2 * BUFFER_LIMIT}.get(kind, body)
+
+    async def send(self, session, url, number):
+        kind = KINDS[number * 37 % len(KINDS)]
+        body = self.body(kind, number)
+        headers = {"x-test-digest": "1", **({"x-test-stream": "free"} if kind == "sse" else {})}
+        if kind == "cancelled":
+            with suppress(TimeoutError):
+                async with asyncio.timeout(number % 50 / 1000), session.post(url, data=body):
+                    pass
+            self.seen[kind] += 1
+            return
+        async with session.post(url, data=io.BytesIO(body), headers=headers) as response:
+            text = await response.read()
+        assert response.status == 200, (kind, response.status, text)
+        assert text.endswith(b"[DONE]\n\n") == (kind == "sse")
+        if told := response.headers.get(HEADER):
+            body = self._fitters[figures(told)["context_window"]].fit(body).body
+        assert response.headers["x-test-digest"] == hashlib.sha256(body).hexdigest()
+        self.seen[kind if told or kind not in ("fitted", "sse") else "failed open"] += 1
+
+
+def config(window):
+    return settings(window, cached_messages=4000)  # small, so that it is full after the warm-up
+
+
+def wait_for_workers(processor):
+    eventually(lambda: len(processor.workers()) == 2 and {"0", "1"} <= processor.serving())
+
+
+def cause_faults(processor, freeze_seconds):
+    processor.workers()[0].kill()
+    eventually(lambda: processor.metric("worker_restarts_total") >= 1)
+    wait_for_workers(processor)
+    processor.reconfigure(config(WINDOWS[1]))
+    processor.path.write_text("proxy: [")
+    eventually(lambda: processor.metric("config_is_current") == 0)
+    processor.workers()[1].kill()  # its replacement must start on the last good config
+    wait_for_workers(processor)
+    processor.reconfigure(config(WINDOWS[0]))
+    frozen = [psutil.Process(processor.process.pid), *processor.workers()]
+    for number in signal.SIGSTOP, signal.SIGCONT:
+        for process in reversed(frozen):
+            process.send_signal(number)
+        time.sleep(freeze_seconds if number == signal.SIGSTOP else 0)
+    processor.kill()
+    processor.__enter__()
+
+
+def megabytes(processor):
+    return sum(worker.memory_info().rss for worker in processor.workers()) / 1e6
+
+
+def test_every_body_is_the_original_or_the_right_fit(rig, is_full):
+    rounds, calm_requests = (3, 100_000) if is_full else (1, 4000)
+    processor = rig.processor(config(WINDOWS[0]), arguments=["--workers", "2"])
+    envoy = Envoy(rig.folder, processor.grpc, rig.backend).tune_connections(
+        max_requests_per_connection=100
+    )
+    envoy.listener["per_connection_buffer_limit_bytes"] = BUFFER_LIMIT
+    envoy.routes[0]["request_body_buffer_limit"] = BUFFER_LIMIT
+    rig.enter_context(envoy)
+    stormy, calm = Traffic(), Traffic()
+
+    with ThreadPoolExecutor() as pool:
+        faults = pool.submit(
+            lambda: [cause_faults(processor, 5.5 if is_full else 1) for _ in range(rounds)]
+        )
+        least = 100_000 if is_full else 0
+        run_load(envoy, stormy.send, lambda sent: not faults.done() or sent < least)
+        faults.result()
+    memory = []
+    for _ in range(4):
+        run_load(envoy, calm.send, lambda sent: sent < calm_requests // 4)
+        memory.append(round(megabytes(processor)))
+
+    print(f"\nwith faults: {dict(stormy.seen)}\nthen: {dict(calm.seen)}\nworkers' MB: {memory}")
+    assert stormy.seen["fitted"]
+    assert stormy.seen["failed open"]
+    assert not calm.seen["failed open"]
+    assert memory[-1] <= memory[0] * 1.05
+    eventually(lambda: processor.metric("open_streams") == processor.metric("bytes_in_flight") == 0)
