@@ -1,0 +1,1 @@
+"""The engines that take what people and models write."""
