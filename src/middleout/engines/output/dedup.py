@@ -1,0 +1,109 @@
+"""`session-dedup`: replace a run of lines that the model has already been shown by a reference.
+
+A reference quotes the start of the run's first line, and means the nearest such line above. That
+needs no message numbers, and holds whatever is dropped from before the cell.
+"""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from middleout.engines.context import Context, Kind
+from middleout.engines.contract import Engine, EngineSettings
+from middleout.engines.envelope import unwrap
+from middleout.engines.exact import must_stay_exact, quotes_files
+from middleout.engines.formats import is_data
+from middleout.engines.marker import left_out
+
+_SHORTEST_ANCHOR = 12  # a line such as `}` names no place
+_LONGEST_ANCHOR = 80
+
+
+class DedupSettings(EngineSettings, frozen=True):
+    min_chars: Annotated[
+        int, Meta(ge=300, le=10_000, description="The shortest repeat that is replaced.")
+    ] = 400
+
+
+class SessionDedup(Engine[DedupSettings]):
+    id = "session-dedup"
+    takes = Kind.OUTPUT
+    Settings = DedupSettings
+
+    def run(self, text: str, context: Context) -> str:
+        return self.run_cell([(text, context)])[0] or text
+
+    def run_cell(self, outputs: Iterable[tuple[str, Context]]) -> list[str | None]:
+        """For each output of one grid cell, in order, its replacement or None.
+
+        File reads are referred to but never replaced: an agent reads a file again when it is
+        about to edit it, and needs the text in front of it.
+        """
+        shown = _Shown(self.settings.min_chars)
+        results = []
+        for text, context in outputs:
+            envelope = unwrap(text)
+            exact = (
+                len(text) > self.max_chars
+                or len(text) < self.settings.min_chars
+                or must_stay_exact(envelope.content, context)
+                or quotes_files(text, context)
+            )
+            result = envelope.map(partial(shown.add, exact=exact)).text
+            results.append(None if result == text else result)
+        return results
+
+
+class _Shown:
+    """Every line that the model sees in full. Only these can be referred to."""
+
+    def __init__(self, min_chars: int) -> None:
+        self._min_chars = min_chars
+        self._lines: list[str | None] = []  # None ends a run: a text ended, or has a reference
+        self._nearest: dict[str, int] = {}
+
+    def add(self, text: str, exact: bool) -> str:
+        lines = text.split("\n")
+        data = not exact and is_data(text)
+        result = []
+        i = 0
+        while i < len(lines):
+            anchor = _anchor(lines[i])
+            place = None if exact or (data and i) else self._nearest.get(anchor)
+            length = 0 if place is None else self._repeat_length(lines, i, place)
+            if data and length == len(lines):
+                self._lines.append(None)
+                return msgspec.json.encode(_reference(lines)).decode()  # JSON stays valid
+            if length and not data:
+                result.append(_reference(lines[i : i + length]))
+                self._lines.append(None)
+                i += length
+                continue
+            if len(anchor) >= _SHORTEST_ANCHOR:
+                self._nearest[anchor] = len(self._lines)
+            self._lines.append(lines[i])
+            result.append(lines[i])
+            i += 1
+        self._lines.append(None)
+        return "\n".join(result)
+
+    def _repeat_length(self, lines: list[str], start: int, place: int) -> int:
+        """How many lines from `start` repeat those from `place`; 0 if too few to replace."""
+        most = min(len(lines) - start, len(self._lines) - place)
+        length = chars = 0
+        while length < most and lines[start + length] == self._lines[place + length]:
+            chars += len(lines[start + length]) + 1
+            length += 1
+        return length if chars >= self._min_chars else 0
+
+
+def _anchor(line: str) -> str:
+    return line.strip()[:_LONGEST_ANCHOR]
+
+
+def _reference(lines: list[str]) -> str:
+    note = f"same as above, from the nearest line that starts `{_anchor(lines[0])}`"
+    return left_out(len(lines), "line", note)
