@@ -1,8 +1,29 @@
 """Make chat requests fit a model's context window."""
 
+from typing import TYPE_CHECKING
+
 from middleout.chat.errors import UnreadableRequestError
 from middleout.config.load import ConfigError, load_config
 from middleout.fit.fitter import Fitter
 from middleout.fit.result import FitResult, Outcome
 
-__all__ = ["ConfigError", "FitResult", "Fitter", "Outcome", "UnreadableRequestError", "load_config"]
+if TYPE_CHECKING:
+    from middleout.engines.standalone import compress
+
+__all__ = [
+    "ConfigError",
+    "FitResult",
+    "Fitter",
+    "Outcome",
+    "UnreadableRequestError",
+    "compress",
+    "load_config",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name == "compress":  # most programs run no engine, and needn't import them
+        from middleout.engines.standalone import compress
+
+        return compress
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -46,6 +46,22 @@ def _parser() -> argparse.ArgumentParser:
         "--explain", action="store_true", help="show each message's tokens and fate instead"
     )
 
+    compress = command(
+        "compress", "run compression engines on one text", "Statistics go to standard error."
+    )
+    compress.add_argument("file", nargs="?", default="-", help="(default: standard input)")
+    compress.add_argument(
+        "-e",
+        "--engines",
+        action="append",
+        metavar="IDS",
+        help="engines to run in order, with commas between (default: lite,headroom)",
+    )
+    compress.add_argument(
+        "--command", dest="shell_command", metavar="LINE", help="the command that printed the text"
+    )
+    compress.add_argument("--kind", choices=("output", "prose"), help="(default: worked out)")
+
     check = command("check", "validate a config file", "Exits with 1 if it would be refused.")
     check.add_argument("file", nargs="?", type=Path, help="the same as --config")
     return parser
