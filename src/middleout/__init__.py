@@ -1,10 +1,15 @@
 """Make chat requests fit a model's context window."""
 
-from middleout.api import Fitter
+from typing import TYPE_CHECKING
+
+from middleout.api import Fitter, load_config
 from middleout.chat.errors import UnreadableRequestError
-from middleout.config.load import ConfigError, load_config
+from middleout.config.validate import ConfigError
 from middleout.fit.caller import Caller
 from middleout.fit.result import FitResult, Outcome
+
+if TYPE_CHECKING:
+    from middleout.engines.standalone import compress
 
 __all__ = [
     "Caller",
@@ -13,5 +18,14 @@ __all__ = [
     "Fitter",
     "Outcome",
     "UnreadableRequestError",
+    "compress",
     "load_config",
 ]
+
+
+def __getattr__(name: str) -> object:
+    if name == "compress":  # most programs run no engine, and needn't import them
+        from middleout.engines.standalone import compress
+
+        return compress
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -25,6 +25,8 @@ class Summary(msgspec.Struct):
     mean_messages_kept: float
     mean_uncached_tokens: float
     mean_milliseconds: float
+    mean_tokens_saved: dict[str, float]
+    """By engine, over all requests."""
 
 
 def turns(conversation: ChatRequest, roles: str) -> Iterator[bytes]:
@@ -42,6 +44,7 @@ class Replay:
         """`counter` does the measuring, so that it doesn't warm the cache of the timed `fitter`."""
         self._profile, self._fitter, self._counter = profile, fitter, counter
         self._totals: Counter[str] = Counter()
+        self._saved: Counter[str] = Counter()
         self._fill = self._seconds = 0.0
         self._previous: list[msgspec.Raw] = []
 
@@ -52,6 +55,7 @@ class Replay:
         started = time.perf_counter()
         result = self._fitter.fit(body)
         self._seconds += time.perf_counter() - started
+        self._saved.update(result.savings)
         is_oversized = tokens > (result.target_input_tokens or 0)
         self._totals.update(requests=1, oversized=is_oversized)
         if result.outcome not in (Outcome.FITS, Outcome.FITTED):
@@ -76,6 +80,7 @@ class Replay:
             totals["kept"] / fitted,
             totals["uncached"] / fitted,
             1000 * self._seconds / max(1, totals["requests"]),
+            {engine: saved / totals["requests"] for engine, saved in sorted(self._saved.items())},
         )
 
     def _measure(self, sent: ChatRequest, result: FitResult) -> None:
@@ -85,6 +90,6 @@ class Replay:
         self._fill += ledger.total() / (result.target_input_tokens or 1)
         self._totals.update(
             opens_with_assistant=ledger.roles.lstrip(SYSTEM).startswith((ASSISTANT, CALL)),
-            kept=len(sent.messages) - ("bridge" in result.steps),
+            kept=sum(map(len, result.kept)),
             uncached=ledger.sum(range(shared, len(sent.messages))),
         )

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from middleout.fit.planner import BRIDGE
+from middleout.fit.cuts import BRIDGE
 from tests.support import strategies
 from tests.support.chats import (
     assistant,
@@ -31,7 +31,8 @@ LINE = json.loads(BRIDGE)
 
 
 def agent(window=1000, **options):
-    return fitter(window, profile="agent", **options)
+    plain = {"plain": {"base": "agent", "engines": []}}
+    return fitter(window, profile="plain", profiles=plain, **options)
 
 
 def kept(messages, window=1000, **options):

@@ -71,7 +71,7 @@ def test_errors_say_where_and_what(load, content, message):
 def test_watch_waits_for_a_write_to_settle(tmp_path):
     path = tmp_path / "c.yaml"
     path.write_text("old")
-    watch = FileWatch([path])
+    watch = FileWatch(lambda: [path])
     path.write_text("")
     assert not watch.poll()
     path.write_text("new")

@@ -182,14 +182,14 @@ def test_the_next_turn_counts_only_what_is_new():
     ours, history = fitter(), exchanges(20)
     ours.fit(encode(history))
     turn = ours.fit(encode([*history, assistant("so"), user("and?")]))
-    assert (turn.cache_hits, turn.cache_misses) == (len(history), 2)
+    assert (turn.work.cache_hits, turn.work.cache_misses) == (len(history), 2)
 
 
 def test_one_request_cannot_flush_the_cache():
     ours, regular = fitter(cached_messages=1000), encode(exchanges(20))
     ours.fit(regular)
     assert ours.fit(encode([user(str(n)) for n in range(20_000)])).changed
-    assert ours.fit(regular).cache_misses == 0
+    assert ours.fit(regular).work.cache_misses == 0
 
 
 def test_the_cache_is_bounded():

@@ -78,4 +78,4 @@ def test_every_tier_caches_by_message(llama, tier):
     ours = fitter(model={"tokenizer": tokenizer}, sections={"limits": {"backends": backends}})
     assert ours.limits.lookup("m").counting.tier == tier
     assert ours.fit(encode(exchanges(20))).changed
-    assert ours.fit(encode([*exchanges(20), user("new")])).cache_misses == 1
+    assert ours.fit(encode([*exchanges(20), user("new")])).work.cache_misses == 1

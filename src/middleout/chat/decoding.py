@@ -33,4 +33,6 @@ def mask_lone_surrogates(data: bytes) -> bytes:
 
     JavaScript clients send these after cutting a string. Backends accept them; msgspec doesn't.
     """
+    if b"\\u" not in data:
+        return data
     return _SURROGATE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], data)

@@ -77,7 +77,7 @@ class Members:
         return self.value_starts[self.keys.index(key)]
 
     def edit(self, source: bytes, values: Mapping[str, Chunks | None]) -> Chunks:
-        """The object with the named members given new values, or removed for None."""
+        """The object with the named members set, or removed for None."""
         pieces: list[Piece] = []
         kept_from = 0
         for index, key in enumerate(self.keys):
@@ -87,7 +87,11 @@ class Members:
                 if (value := values[key]) is not None:
                     label = source[self.container.starts[index] : self.value_starts[index]]
                     pieces.append(NewItem(index, [label, *value]))
-        return self.container.rebuild(source, [*pieces, range(kept_from, len(self.keys))])
+        pieces.append(range(kept_from, len(self.keys)))
+        for key, value in values.items():
+            if value is not None and key not in self.keys:
+                pieces.append(NewItem(len(self.keys) - 1, [b'"%s":' % key.encode(), *value]))
+        return self.container.rebuild(source, pieces)
 
 
 def locate_items(source: bytes, start: int, items: Sequence[Raw]) -> Container:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -50,6 +51,8 @@ _MODEL: msgspec.json.Decoder[str | None] = msgspec.json.Decoder(str | None)
 _ANY = msgspec.json.Decoder(float_hook=float)
 _DECLARED = b"{%s}" % b",".join(b'"%s":%%b' % f.encode() for f in Declarations.__struct_fields__)
 
+_other_declarations = attrgetter(*Declarations.__struct_fields__[1:])
+
 
 @dataclass(slots=True)
 class ChatRequest:
@@ -72,10 +75,18 @@ class ChatRequest:
     @property
     def declared(self) -> bytes:
         """The undecoded JSON of the request's `Declarations`."""
-        return _DECLARED % tuple(getattr(self._fields, f) for f in Declarations.__struct_fields__)
+        return self.declared_with(self._fields.tools)
 
-    def declarations(self) -> Declarations:
-        return decode(_DECLARATIONS, self.declared)
+    def declared_with(self, tools: bytes | Raw) -> bytes:
+        return _DECLARED % (tools, *_other_declarations(self._fields))
+
+    def original_value(self, key: str) -> bytes:
+        """A top-level field exactly as it came; `null` if it is absent."""
+        raw = getattr(self._fields, key)
+        if raw is _ABSENT:
+            return b"null"
+        start = self._members.value_start(key)
+        return self.body[start : start + len(raw)]
 
     def without_entries(self, key: str, unwanted: Callable[[Any], bool]) -> Chunks | None:
         """A top-level array less some entries; None if that leaves it empty."""
@@ -88,11 +99,15 @@ class ChatRequest:
         return self.body[messages.starts[index] : messages.item_end(index)]
 
     def splice(self, history: Sequence[Piece] | None, fields: Mapping[str, Chunks | None]) -> bytes:
-        """The body with another history and some fields replaced or removed; the rest as it was."""
+        """The body with another history and some fields set or removed; the rest as it was."""
         if history is not None:
             messages = self._members.arrays["messages"].rebuild(self.body, history)
             fields = {**fields, "messages": messages}
         return b"".join(self._members.edit(self.body, fields))
+
+
+def decode_declarations(declared: bytes) -> Declarations:
+    return decode(_DECLARATIONS, declared)
 
 
 def split(body: bytes) -> ChatRequest:

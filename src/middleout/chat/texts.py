@@ -1,14 +1,14 @@
-"""Edit one message's JSON in place, leaving every other byte of it alone."""
+"""Edit a message's or a tool's JSON in place, leaving every other byte of it alone."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 
 from middleout.chat.decoding import decode, mask_lone_surrogates
-from middleout.chat.layout import Chunks, Members, locate_items, locate_members
+from middleout.chat.layout import Chunks, Members, NewItem, Piece, locate_items, locate_members
 from middleout.chat.message import text_of
 
 _OBJECT = msgspec.json.Decoder(dict[str, Raw])
@@ -53,6 +53,14 @@ class RawMessage:
     def text(self, span: slice) -> str:
         return decode(_STRING, b'"%s"' % self._readable[span])
 
+    def sole_text(self) -> str | None:
+        """The content, if it is a plain string."""
+        content = decode(_ANY, self._values["content"]) if "content" in self._values else None
+        return content if isinstance(content, str) else None
+
+    def with_content(self, content: bytes) -> bytes:
+        return b"".join(self._members.edit(self.original, {"content": [content]}))
+
     def boundary(self, start: int, limit: int) -> int:
         """The last place from `start` to `limit` at which a text can be cut."""
         characters = _CHARACTERS.match(self._readable, start, limit)
@@ -81,6 +89,37 @@ class RawMessage:
                 rest = filter_array(self.original, start, self._values[key], unwanted)
                 edits[key] = rest or ([empty] if empty else None)
         return b"".join(self._members.edit(self.original, edits)) if edits else self.original
+
+
+class RawTools:
+    """A request's `tools`, whose descriptions can be edited in place."""
+
+    def __init__(self, original: bytes) -> None:
+        self._original = original
+        self._readable = mask_lone_surrogates(original)
+        self._tools = decode(_ARRAY, self._readable) if original.startswith(b"[") else []
+
+    def functions(self) -> Iterator[tuple[int, str, str]]:
+        """Each function's index, name and description."""
+        for index, raw in enumerate(self._tools):
+            match decode(_ANY, raw):
+                case {"function": {"name": str(name), **rest}}:
+                    description = rest.get("description")
+                    yield index, name, description if isinstance(description, str) else ""
+
+    def with_descriptions(self, changes: Mapping[int, str]) -> bytes:
+        array, pieces = locate_items(self._readable, 0, self._tools), list[Piece]()
+        for index, raw in enumerate(self._tools):
+            tool = self._original[array.starts[index] : array.item_end(index)]
+            if index in changes:
+                values, members = _object(bytes(raw))
+                start = members.value_start("function")
+                function = tool[start : start + len(values["function"])]
+                edit: dict[str, Chunks] = {"description": [msgspec.json.encode(changes[index])]}
+                described = _object(bytes(values["function"]))[1].edit(function, edit)
+                tool = b"".join(members.edit(tool, {"function": described}))
+            pieces.append(NewItem(index, [tool]))
+        return b"".join(array.rebuild(self._original, pieces))
 
 
 def filter_array(

@@ -26,3 +26,7 @@ def current_turn(roles: str) -> int:
     """Where the last user message is or, without one, where the last unit starts."""
     last_user = roles.rfind(USER)
     return last_user if last_user >= 0 else unit_at(roles, len(roles) - 1).start
+
+
+def units(roles: str, start: int, stop: int) -> list[range]:
+    return [range(*unit.span()) for unit in _UNIT.finditer(roles, start, stop)]

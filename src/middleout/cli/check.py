@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
+from middleout.api import load_config
 from middleout.cli.common import UsageError
-from middleout.config.load import load_config
 from middleout.limits.sources.tokenizers import problem_with
 
 

@@ -3,10 +3,9 @@
 import sys
 from argparse import Namespace
 
-from middleout.api import Fitter
+from middleout.api import Fitter, load_config
 from middleout.cli.common import print_table, printable, read_text
 from middleout.config.derive import with_profile_forced, with_settings
-from middleout.config.load import load_config
 from middleout.fit.caller import Caller
 from middleout.fit.explain import Explanation, MessageFate, explain
 from middleout.fit.result import FitResult, Outcome
@@ -68,4 +67,6 @@ def _print_explanation(story: Explanation) -> None:
     if result.context_window:
         window, target = result.context_window, result.target_input_tokens
         print(f"target: {target:,} of {printable(result.model)}'s {window:,}")
+    for engine, tokens in (result.would or result).savings.items():
+        print(f"saved:  {tokens:,} by {engine}")
     print(_summary(result))

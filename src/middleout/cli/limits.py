@@ -64,7 +64,7 @@ def _sync(config: Config, arguments: Namespace) -> None:
         return
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     log(logging.INFO, "syncing", sources=[source.name for source in syncer.tracker.sources])
-    watch = FileWatch([arguments.config])
+    watch = FileWatch(lambda: [arguments.config])
     while True:
         syncer.publishing.attempt()
         time.sleep(_POLL_SECONDS)

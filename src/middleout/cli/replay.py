@@ -14,7 +14,6 @@ from middleout.chat.errors import UnreadableRequestError
 from middleout.chat.request import split
 from middleout.cli.common import UsageError, print_json, print_table
 from middleout.config.derive import with_profile_forced, with_window
-from middleout.config.load import load_config
 from middleout.fit.fitter import Fitter
 from middleout.replay import Replay, Summary, turns
 from middleout.tokens.ledger import Ledger
@@ -28,14 +27,17 @@ _RECORD = msgspec.json.Decoder(_Record)
 
 
 def run(arguments: Namespace) -> None:
-    config = load_config(arguments.config)
+    config = api.load_config(arguments.config)
     if arguments.window is not None:
         config = with_window(config, arguments.window)
     configs = {
         p: with_profile_forced(config, p) for p in arguments.profile or ("middle-out", "agent")
     }
     counter = api.Fitter(config)
-    replays = [Replay(name, Fitter(c, counter.limits), counter) for name, c in configs.items()]
+    replays = [
+        Replay(name, Fitter(c, counter.limits, api.check_engines(c)), counter)
+        for name, c in configs.items()
+    ]
     total = sum(1 for _ in _lines(arguments.conversations))
     conversations = _conversations(arguments.conversations, counter)
     for ledger in tqdm(
@@ -90,4 +92,11 @@ def _print_summaries(summaries: list[Summary]) -> None:
         "ms a request": "{.mean_milliseconds:.2f}",
     }
     rows = [(name, *map(form.format, summaries)) for name, form in formats.items()]
+    for engine in sorted({engine for summary in summaries for engine in summary.mean_tokens_saved}):
+        rows.append(
+            (
+                f"saved by {engine}",
+                *(f"{s.mean_tokens_saved.get(engine, 0):,.0f}" for s in summaries),
+            )
+        )
     print_table(("", *(summary.profile for summary in summaries)), rows)

@@ -1,35 +1,79 @@
 """Profiles: which of the planner's stages are on. Plain data."""
 
 from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 import msgspec
+from msgspec import Meta
 
 from middleout.config.section import Section
+
+_Positive = Annotated[int, Meta(ge=1)]
 
 
 class Profile(Section, frozen=True):
     """None takes the value from `base`."""
 
     base: str = "middle-out"
-    drop: bool | None = None
+    # Shrink.
+    engines: tuple[str, ...] | None = None
+    engine_settings: dict[str, dict[str, Any]] | None = None
+    when: Literal["overflow", "always"] | None = None
+    tool_descriptions: bool | None = None
+    retain_raw_output: bool | None = None
+    # Cut.
     keep_task: bool | None = None
     cut_in_turn: bool | None = None
     grid: bool | None = None
     clip: bool | None = None
     limit_messages: bool | None = None
     strip_signed_thinking: bool | None = None
+    # Summarise.
+    summarize: bool | None = None
+    verbatim_exchanges: _Positive | None = None
+    verbatim_tokens: _Positive | None = None
+    max_output_tokens: Annotated[int, Meta(ge=256, le=32_768)] | None = None
+    assumed_window: _Positive | None = None
+
+    @property
+    def needs_store(self) -> bool:
+        keeps_blocks = not {"ccr", "ionizer"}.isdisjoint(self.engines or ())
+        return bool(self.summarize or self.retain_raw_output or keeps_blocks)
 
 
+def _always(*engines: str) -> Profile:
+    return Profile(base="agent", engines=engines, when="always")
+
+
+OFF = "off"
 BUILTIN_PROFILES = {
-    "off": Profile(drop=False),
-    "middle-out": Profile(drop=True),
+    OFF: Profile(),
+    "middle-out": Profile(),
     "agent": Profile(
+        engines=("lite", "headroom", "session-dedup"),
+        when="overflow",
         keep_task=True,
         cut_in_turn=True,
         grid=True,
         clip=True,
         limit_messages=True,
         strip_signed_thinking=True,
+    ),
+    "lite": _always("lite"),
+    "standard": _always("caveman"),
+    "aggressive": _always("caveman", "aging"),
+    "ultra": _always("caveman", "aging", "prune"),
+    "rtk": _always("lite", "rtk"),
+    "stacked": _always("lite", "rtk", "caveman"),
+    "omniglyph": _always("omniglyph"),
+    "summarize": Profile(base="agent", summarize=True),
+    "side-question": Profile(
+        base="summarize",
+        grid=False,
+        verbatim_exchanges=20,
+        verbatim_tokens=16_000,
+        max_output_tokens=8192,
+        assumed_window=200_000,
     ),
 }
 

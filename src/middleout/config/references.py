@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from middleout.config.profiles import BUILTIN_PROFILES
+from middleout.config.profiles import BUILTIN_PROFILES, resolve_profiles
 from middleout.config.schema import ENCODINGS, Config, MiddleOut
 from middleout.config.validate import ConfigError, nearest
 
@@ -12,6 +12,7 @@ _HERE = "proxy.middle_out"
 
 def check_references(config: Config) -> None:
     _check_profiles(config.proxy.middle_out)
+    _check_prerequisites(config)
     for path, entry in config.limits.entries():
         name = entry.tokenizer
         if (
@@ -22,6 +23,29 @@ def check_references(config: Config) -> None:
         ):
             problem = f"{name!r} is no encoding, folder or Hugging Face id (owner/name)"
             raise ConfigError(f"{path}.tokenizer: {problem}; {nearest(name, ENCODINGS)}")
+
+
+def profiles_in_use(settings: MiddleOut) -> list[str]:
+    """Those that a request can get, and the operator's own."""
+    named = [name for path, name in _profile_references(settings) if not path.endswith(".base")]
+    return list(dict.fromkeys([*named, *settings.profiles]))
+
+
+def _check_prerequisites(config: Config) -> None:
+    profiles = resolve_profiles(config.proxy.middle_out.profiles)
+    for name in profiles_in_use(config.proxy.middle_out):
+        if profiles[name].summarize and not config.summary:
+            raise ConfigError(
+                f"summary: the profile {name!r} needs its url, model and context_window"
+            )
+        if profiles[name].needs_store and not config.tenant:
+            raise ConfigError(
+                f"tenant: the profile {name!r} stores text, so say where the tenant comes from"
+            )
+    if config.listen.retrieve and not config.tenant:
+        raise ConfigError(
+            "tenant: listen.retrieve serves stored text, so say where the tenant comes from"
+        )
 
 
 def _check_profiles(settings: MiddleOut) -> None:

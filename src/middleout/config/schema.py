@@ -17,6 +17,11 @@ Address = Annotated[str, _text(r"^(unix:.+|[^\s/]+:\d{1,5})$", "host:port or uni
 TcpAddress = Annotated[str, _text(r"^[^\s/]+:\d{1,5}$", "host:port")]
 HttpUrl = Annotated[str, _text(r"^https?://[^\s/]+\S*$", "an http:// or https:// URL")]
 RedisUrl = Annotated[str, _text(r"^(rediss?|unix)://\S+$", "a redis://, rediss:// or unix:// URL")]
+StoreUrl = Annotated[
+    str, _text(r"^(sqlite|rediss?|unix)://\S.*$", "sqlite:///path, or a redis:// URL")
+]
+HeaderName = Annotated[str, _text(r"^[A-Za-z0-9_-]+$", "a header's name")]
+MetadataPath = Annotated[str, _text(r"^[^:\s]+(:[^:\s]+)+$", "namespace:key")]
 UrlPath = Annotated[str, _text(r"^/[^?\s]*$", "a path that starts with /, with no query")]
 Name = Annotated[str, _text(r"^[\w.:/@-]{1,100}$", "a name of letters, digits and _ . : / @ -")]
 ModelName = Annotated[str, _text(r"^[^\x00-\x1f*]{1,256}$", "one model's name")]
@@ -52,6 +57,7 @@ class Tls(Section, frozen=True):
 class Listen(Section, frozen=True):
     grpc: Address = "127.0.0.1:9002"
     admin: TcpAddress = "127.0.0.1:9003"
+    retrieve: TcpAddress | None = None
     tls: Tls | None = None
     drain_seconds: Annotated[float, Meta(ge=0, le=3600)] = 3
     max_bytes_in_flight: Annotated[int, Meta(ge=1)] = 256 << 20
@@ -69,6 +75,7 @@ class MiddleOut(Section, frozen=True):
     default_output_reserve: Annotated[int, Meta(ge=0, le=1_000_000)] = 1024
     profile: str = "middle-out"
     profiles: dict[str, Profile] = field(default_factory=dict)
+    library: str | None = None
     client_profiles: tuple[str, ...] = ()
     rules: tuple[Rule, ...] = ()
     exclusions: tuple[str, ...] = ()
@@ -157,6 +164,35 @@ class Limits(Section, frozen=True):
         return {entry.tokenizer for _, entry in self.entries() if entry.tokenizer} - {*ENCODINGS}
 
 
+class Store(Section, frozen=True):
+    url: StoreUrl | None = None
+    password_env: str | None = None
+    ttl_seconds: Annotated[float, Meta(ge=0.05, le=1e9)] = 7 * 86_400
+    max_block_bytes: Positive = 8 << 20
+    max_tenant_bytes: Annotated[int, Meta(ge=1)] = 256 << 20
+    max_bytes: Annotated[int, Meta(ge=1)] = 2 << 30
+
+
+class Tenant(Section, frozen=True):
+    header: HeaderName | None = None
+    metadata: MetadataPath | None = None
+
+    def __post_init__(self) -> None:
+        if (self.header is None) == (self.metadata is None):
+            raise ValueError("give either header or metadata")
+
+
+class Summary(Credential, frozen=True):
+    url: HttpUrl
+    model: ModelName
+    context_window: Annotated[int, Meta(ge=1024, le=1_000_000_000)]
+    wait_seconds: Annotated[float, Meta(ge=0, le=120)] = 0
+    max_calls: Annotated[int, Meta(ge=1, le=12)] = 12
+    max_seconds: Annotated[float, Meta(ge=0.05, le=120)] = 120
+    max_jobs: Annotated[int, Meta(ge=1, le=256)] = 8
+    max_tenant_jobs: Annotated[int, Meta(ge=1, le=256)] = 2
+
+
 class Log(Section, frozen=True):
     level: Literal["debug", "info", "warning", "error"] = "info"
 
@@ -171,3 +207,6 @@ class Config(Section, frozen=True):
     limits: Limits = field(default_factory=Limits)
     log: Log = Log()
     tracing: Tracing | None = None
+    store: Store = Store()
+    tenant: Tenant | None = None
+    summary: Summary | None = None

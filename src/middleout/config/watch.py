@@ -1,13 +1,13 @@
 """Notice when files change."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 
 class FileWatch:
     """Compares contents, which also catches a ConfigMap's symlink swap. Call `poll` regularly."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
+    def __init__(self, paths: Callable[[], Iterable[Path]]) -> None:
         self._paths = paths
         self._applied = self._last_seen = self._read()
 
@@ -19,8 +19,8 @@ class FileWatch:
         self._applied = self._last_seen
         return True
 
-    def _read(self) -> list[bytes | None]:
+    def _read(self) -> dict[Path, bytes] | None:
         try:
-            return [path.read_bytes() for path in self._paths]
+            return {path: path.read_bytes() for path in self._paths()}
         except OSError:
-            return [None]
+            return None

@@ -16,7 +16,7 @@ class Certificates:
     def __init__(self, settings: Tls) -> None:
         self._settings = settings
         files = settings.cert_file, settings.key_file, settings.client_ca_file
-        self._watch = FileWatch([Path(file) for file in files if file])
+        self._watch = FileWatch(lambda: [Path(file) for file in files if file])
         self._current = self._read()
         self._renewed: grpc.ServerCertificateConfiguration | None = None
 

@@ -2,76 +2,80 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 
 from middleout.chat.layout import Chunks, Piece
 from middleout.chat.request import ChatRequest
-from middleout.config.profiles import Profile
 from middleout.fit import directive
 from middleout.fit.budget import OUTPUT_KEYS, Budget, input_target, output_count, output_reserve
+from middleout.fit.caller import Caller
 from middleout.fit.overflow import Overflow
-from middleout.fit.planner import message_limit, plan
 from middleout.fit.result import FitResult, Outcome
+from middleout.fit.shortening import Shortening
+from middleout.fit.summary import margin
+from middleout.fit.workshop import Workshop
 from middleout.limits.table import Model
 from middleout.tokens.ledger import Ledger
+from middleout.tokens.work import Work
 
 
 class Attempt:
     def __init__(
-        self,
-        request: ChatRequest,
-        model: Model,
-        default_reserve: int,
-        open_ledger: Callable[[ChatRequest, Model], Ledger],
+        self, shop: Workshop, request: ChatRequest, model: Model, caller: Caller, work: Work
     ) -> None:
-        self.result = FitResult(request.body, Outcome.NOT_REQUESTED, model=model.name)
-        self._request = request
-        self._model = model
-        self._default_reserve = default_reserve
-        self._open_ledger = open_ledger
+        self.result = FitResult(request.body, Outcome.NOT_REQUESTED, model=model.name, work=work)
+        self.request, self.model, self.caller = request, model, caller
+        self._shop, self._work = shop, work
+        self._default_reserve = shop.settings.default_output_reserve
         self._history: list[Piece] | None = None
         self._fields: dict[str, Chunks | None] = {}
 
-    def fit(self, profile: Profile) -> None:
-        if self._model.context_window:
-            self._fit_to(profile, self._target(self._model))
-        else:
+    def fit(self, name: str) -> None:
+        profile, self.result.profile = self._shop.profiles[name], name
+        if not self.model.context_window and profile.assumed_window:
+            self.model = replace(self.model, context_window=profile.assumed_window)
+        if not self.model.context_window:
             self.result.outcome = Outcome.UNKNOWN_MODEL
+        elif (cap := profile.max_output_tokens) and output_reserve(self.request, cap + 1) > cap:
+            if self._fit_to(name, self._target_under(name, cap)):
+                self._limit_output(cap, "output-cap")
+        else:
+            self._fit_to(
+                name, self._target_under(name, output_reserve(self.request, self._default_reserve))
+            )
 
-    def clamp_output(self, profile: Profile, floor: int) -> None:
+    def clamp_output(self, name: str, floor: int) -> None:
         """Lower a `max_tokens` that leaves the input no room, but not below `floor`."""
-        asked = output_reserve(self._request, 0)
-        if self.result.outcome not in (Outcome.NO_ROOM, Outcome.UNFITTABLE) or asked <= floor:
+        is_stuck = self.result.outcome in (Outcome.NO_ROOM, Outcome.UNFITTABLE)
+        if not is_stuck or output_reserve(self.request, 0) <= floor:
             return
         refused = replace(self.result)
-        if not self._fit_to(profile, input_target(self._model, floor)):
+        if self._fit_to(name, self._target_under(name, floor)):
+            self._limit_output(
+                self.model.context_window - (self.result.estimated_input_tokens or 0), "clamp"
+            )
+        else:
             self.result = refused
-            return
-        left = self._model.context_window - (self.result.estimated_input_tokens or 0)
-        for key in OUTPUT_KEYS:
-            if (output_count(self._request, key) or 0) > left:
-                self._fields[key] = [b"%d" % left]
-        self.result.outcome = Outcome.FITTED
-        self.result.steps += ("clamp",)
 
-    def refit(self, profile: Profile, overflow: Overflow) -> None:
+    def refit(self, name: str, overflow: Overflow) -> None:
         """Make a body that the backend refused as too long smaller."""
-        estimate = self._open_ledger(self._request, self._model).total()
-        window = overflow.limit or self._model.context_window or estimate
-        self._model = replace(self._model, context_window=window)
+        estimate = self._ledger(self.model).total()
+        window = overflow.limit or self.model.context_window or estimate
+        self.model = replace(self.model, context_window=window)
         reserves = (
-            output_reserve(self._request, self._default_reserve),
-            output_reserve(self._request, 0),
+            output_reserve(self.request, self._default_reserve),
+            output_reserve(self.request, 0),
         )
-        if any(self._fit_to(profile, target) for target in overflow.targets(estimate, reserves)):
+        if any(self._fit_to(name, target) for target in overflow.targets(estimate, reserves)):
             self.result.steps += ("retry",)
         else:
             self.result.outcome = Outcome.UNFITTABLE
 
     def fall_back(self, lookup: Callable[[str], Model | None]) -> None:
         """Take the first of the model's fallbacks with room. `lookup` finds those in reach."""
-        model, tried = self._model, {self._model.name}
+        model, tried = self.model, {self.model.name}
         if not model.fallback or not self._is_over(model, self._target(model)):
             return
         while model.fallback and model.fallback not in tried and (found := lookup(model.fallback)):
@@ -79,66 +83,86 @@ class Attempt:
             tried.add(model.name)
             target = self._target(model)
             if not model.context_window or (target > 0 and not self._is_over(model, target)):
-                self._model, self._fields["model"] = model, [msgspec.json.encode(model.name)]
+                self.model, self._fields["model"] = model, [msgspec.json.encode(model.name)]
                 self.result.outcome, self.result.fallback = Outcome.FALLBACK, model
                 return
 
     def admit(self) -> None:
         """Refuse what the backend would. Our default reserve is no reason to: it isn't theirs."""
-        reserve = output_reserve(self._request, 0)
-        target = input_target(self._model, reserve)
-        if self._is_over(self._model, target):
-            self._note(target, self._open_ledger(self._request, self._model).total())
+        reserve = output_reserve(self.request, 0)
+        target = input_target(self.model, reserve)
+        if self._is_over(self.model, target):
+            self._note(target, self._ledger(self.model).total())
             self.result.outcome, self.result.output_reserve = Outcome.REJECTED, reserve
 
     def finish(self) -> FitResult:
         result = self.result
-        must_go = self._model.rejects_unknown_fields and result.outcome is not Outcome.REJECTED
-        if (result.is_fitted or must_go) and (spent := directive.spent(self._request)):
+        must_go = self.model.rejects_unknown_fields and result.outcome is not Outcome.REJECTED
+        if (result.is_fitted or must_go) and (spent := directive.spent(self.request)):
             self._fields |= spent
             result.steps += () if result.is_fitted else ("directive",)
         if self._fields or self._history is not None:
-            result.body, result.changed = self._request.splice(self._history, self._fields), True
+            result.body, result.changed = self.request.splice(self._history, self._fields), True
         return result
 
     def _target(self, model: Model) -> int:
-        return input_target(model, output_reserve(self._request, self._default_reserve))
+        return input_target(model, output_reserve(self.request, self._default_reserve))
 
     def _note(self, target: int, estimate: int | Callable[[], int] | None) -> None:
         result = self.result
-        result.context_window, result.target_input_tokens = self._model.context_window, target
+        result.context_window, result.target_input_tokens = self.model.context_window, target
         result.estimate = estimate
 
     def _is_over(self, model: Model, target: int) -> bool:
         if target <= 0:
             return False
-        ledger = self._open_ledger(self._request, model)
+        ledger = self._ledger(model)
         if ledger.surely_within(target):
             return False
         room = target - ledger.preamble()
         return room < 0 or ledger.newest_within(room, 0) > 0
 
-    def _fit_to(self, profile: Profile, target: int) -> bool:
+    def _target_under(self, name: str, reserve: int) -> int:
+        spare = margin(self.model.context_window) if self._shop.profiles[name].summarize else 0
+        return input_target(self.model, reserve + spare)
+
+    def _limit_output(self, most: int, step: str) -> None:
+        asked = {
+            key: n for key in OUTPUT_KEYS if (n := output_count(self.request, key)) is not None
+        }
+        # Only OpenAI's own API insists on the newer name, and not every other backend knows it.
+        unset = [OUTPUT_KEYS[0 if self.model.rejects_unknown_fields else 1]]
+        for key in [key for key, count in asked.items() if count > most] if asked else unset:
+            self._fields[key] = [b"%d" % most]
+        self.result.outcome = Outcome.FITTED
+        self.result.steps += (step,)
+
+    def _ledger(self, model: Model) -> Ledger:
+        return self._shop.ledger(self.request, model, self._work, self.caller.tenant)
+
+    def _fit_to(self, name: str, target: int) -> bool:
         """Gives whether the request now fits."""
-        result = self.result
+        result, model = self.result, self.model
         if target <= 0:
             self._note(target, None)
             result.outcome = Outcome.NO_ROOM
             return False
-        ledger = self._open_ledger(self._request, self._model)
-        self._note(target, ledger.original_total)
-        result.outcome = Outcome.FITS
-        budget = Budget(self._model, target, input_target(self._model, self._default_reserve))
-        messages = len(ledger.roles)
-        if messages <= message_limit(profile, budget) and ledger.surely_within(target):
-            return True
-        chosen = plan(ledger, profile, budget)
+        self._note(target, partial(_total, self._shop, self.request, model, self.caller.tenant))
+        budget = Budget(model, target, self._target_under(name, self._default_reserve))
+        shortening = Shortening(self._shop, name, self.request, budget, self.caller, self._work)
+        chosen, ledger = shortening.plan(), shortening.ledger
+        result.needs = shortening.needs or None
         if chosen is None:
             result.outcome = Outcome.UNFITTABLE
             return False
-        result.dropped = messages - sum(map(len, chosen.kept))
+        result.outcome, result.dropped = Outcome.FITS, chosen.dropped(ledger)
         if result.dropped or chosen.steps:
-            self._history = chosen.pieces(ledger.edits)
-            result.outcome, result.estimate = Outcome.FITTED, chosen.tokens
-            result.kept, result.edits, result.steps = chosen.kept, ledger.edits, tuple(chosen.steps)
+            self._history, self._fields = chosen.pieces(ledger.edits), shortening.fields
+            result.outcome, result.estimate = Outcome.FITTED, chosen.tokens(ledger)
+            result.kept, result.edits = chosen.kept, ledger.edits
+            result.steps, result.savings = tuple(chosen.steps), chosen.savings
         return True
+
+
+def _total(shop: Workshop, request: ChatRequest, model: Model, tenant: str) -> int:
+    return shop.ledger(request, model, Work(), tenant).total()

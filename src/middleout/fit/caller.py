@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+from middleout.fit.needs import Supplies
+
+NOTHING_SUPPLIED = Supplies()
+
 
 @dataclass(frozen=True, slots=True)
 class Caller:
@@ -11,6 +15,9 @@ class Caller:
     """The name that Envoy gives the route, for the operator's rules."""
     choice: str = ""
     """The client's `x-middle-out` header."""
+    tenant: str = ""
+    """Caches are kept apart by this, and without one nothing is stored."""
+    supplies: Supplies = NOTHING_SUPPLIED
 
 
 ANYONE = Caller()

@@ -2,6 +2,7 @@
 
 from middleout.chat.message import RESULT
 from middleout.chat.texts import RawMessage
+from middleout.engines.marker import left_out
 from middleout.tokens.ledger import Ledger
 
 _ATTEMPTS = 5
@@ -39,7 +40,7 @@ def _clip_to(ledger: Ledger, index: int, most: int) -> None:
         if best_size > most * _AIM**2:
             break
     if best_size < whole:
-        ledger.replace(index, best, best_size)
+        ledger.replace(index, best, best_size, hash(ledger.salt + best))
 
 
 def _clipped(message: RawMessage, spans: list[slice], fraction: float) -> bytes:
@@ -50,5 +51,5 @@ def _clipped(message: RawMessage, spans: list[slice], fraction: float) -> bytes:
         start = message.boundary(span.start, span.start + side)
         middle = slice(start, message.boundary(start, span.stop - side))
         if middle.stop - middle.start >= _SHORTEST_CLIP:
-            changes.append((middle, f"\n[{len(message.text(middle))} characters left out]\n"))
+            changes.append((middle, f"\n{left_out(len(message.text(middle)), 'character')}\n"))
     return message.with_texts(changes)

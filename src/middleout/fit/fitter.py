@@ -5,17 +5,17 @@ from functools import partial
 
 from middleout.chat.errors import UnreadableRequestError
 from middleout.chat.request import ChatRequest, split
-from middleout.config.profiles import resolve_profiles
 from middleout.config.schema import Config
 from middleout.fit.attempt import Attempt
 from middleout.fit.caller import ANYONE, Caller
 from middleout.fit.overflow import Overflow
 from middleout.fit.result import FitResult, Outcome
 from middleout.fit.selection import Selection
+from middleout.fit.workshop import LibraryFiles, Workshop
 from middleout.limits.table import LimitsTable, Model
 from middleout.tokens.counting import estimator_for
-from middleout.tokens.ledger import Ledger, Memory
-from middleout.tokens.work import LOADING_A_VOCABULARY, Work
+from middleout.tokens.ledger import Ledger
+from middleout.tokens.work import Work
 
 _NOT_MADE_TO_FIT = Outcome.NOT_REQUESTED, Outcome.UNFITTABLE
 
@@ -24,17 +24,18 @@ class Fitter:
     """Fits requests under one snapshot of settings and limits. Safe to share between threads."""
 
     def __init__(
-        self, config: Config, limits: LimitsTable | None = None, previous: "Fitter | None" = None
+        self,
+        config: Config,
+        limits: LimitsTable,
+        files: LibraryFiles = (),
+        previous: "Fitter | None" = None,
     ) -> None:
         """`previous` is the fitter that this one replaces, whose caches it takes over."""
-        self.config = config
-        self.limits = limits or LimitsTable(config.limits)
-        self._settings = settings = config.proxy.middle_out
-        self.profiles = resolve_profiles(settings.profiles)
-        self._selection = Selection(settings)
-        self._memory: Memory = Memory(settings.cached_messages)
-        if previous and previous._settings.cached_messages == settings.cached_messages:
-            self._memory = previous._memory
+        self.config, self.limits = config, limits
+        self._settings = config.proxy.middle_out
+        self._selection = Selection(self._settings)
+        self.shop: Workshop = Workshop(self._settings, files, previous.shop if previous else None)
+        self.profiles = self.shop.profiles
 
     def fit(self, body: bytes, caller: Caller = ANYONE, work: Work | None = None) -> FitResult:
         """Fit `body`. One that can't be read comes back untouched, with the reason."""
@@ -48,9 +49,9 @@ class Fitter:
     ) -> FitResult:
         """Make smaller a body that the backend has refused as too long."""
 
-        def shrink(attempt: Attempt, *_: object) -> None:
+        def shrink(attempt: Attempt) -> None:
             if profile in self.profiles and not self._settings.shadow:  # a reload may intervene
-                attempt.refit(self.profiles[profile], overflow)
+                attempt.refit(profile, overflow)
 
         return self._run(shrink, body, caller, work)
 
@@ -59,13 +60,8 @@ class Fitter:
         request = split(body)
         return self.ledger(request, self.limits.lookup(request.model, caller.backends)).total()
 
-    def ledger(
-        self, request: ChatRequest, model: Model | None = None, work: Work | None = None
-    ) -> Ledger:
-        model, work = model or self.limits.lookup(request.model), work or Work()
-        if not model.counting.is_loaded:
-            work.spend(LOADING_A_VOCABULARY)
-        return Ledger(request, estimator_for(model.counting), self._memory, work)
+    def ledger(self, request: ChatRequest, model: Model | None = None) -> Ledger:
+        return self.shop.ledger(request, model or self.limits.lookup(request.model), Work())
 
     def warm(self) -> None:
         """Load the vocabularies of the operator's models, so that no request waits for one."""
@@ -73,11 +69,7 @@ class Fitter:
             estimator_for(counting)
 
     def _run(
-        self,
-        decide: Callable[[Attempt, ChatRequest, Model, Caller], None],
-        body: bytes,
-        caller: Caller,
-        work: Work,
+        self, decide: Callable[[Attempt], None], body: bytes, caller: Caller, work: Work
     ) -> FitResult:
         if not self._settings.enabled:
             return FitResult(body, Outcome.DISABLED)
@@ -88,23 +80,18 @@ class Fitter:
             model = self.limits.lookup(request.model, caller.backends)
             if self._selection.is_excluded(model):
                 return FitResult(body, Outcome.EXCLUDED)
-            reserve = self._settings.default_output_reserve
-            attempt = Attempt(request, model, reserve, partial(self.ledger, work=work))
-            decide(attempt, request, model, caller)
-            result = attempt.finish()
+            attempt = Attempt(self.shop, request, model, caller, work)
+            decide(attempt)
+            return attempt.finish()
         except UnreadableRequestError as error:
             return FitResult(body, Outcome(error.reason), detail=str(error))
-        result.cache_hits, result.cache_misses = work.cache_hits, work.cache_misses
-        return result
 
-    def _fit(self, attempt: Attempt, request: ChatRequest, model: Model, caller: Caller) -> None:
-        settings = self._settings
-        name = self._selection.profile(request, model, caller)
-        if name and (profile := self.profiles[name]).drop:
-            attempt.result.profile = name
-            attempt.fit(profile)
+    def _fit(self, attempt: Attempt) -> None:
+        settings, caller = self._settings, attempt.caller
+        if name := self._selection.profile(attempt.request, attempt.model, caller):
+            attempt.fit(name)
             if settings.clamp_output_to:
-                attempt.clamp_output(profile, settings.clamp_output_to)
+                attempt.clamp_output(name, settings.clamp_output_to)
         if attempt.result.outcome in _NOT_MADE_TO_FIT:
             attempt.fall_back(partial(self._within_reach, caller))
         if attempt.result.outcome in _NOT_MADE_TO_FIT and settings.reject_oversized:

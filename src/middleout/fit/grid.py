@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from middleout.chat.message import USER
 from middleout.fit.frame import Frame
 
 CELLS_PER_WINDOW = 4
@@ -28,3 +29,10 @@ class Grid:
             if cut >= earliest:
                 yield cut
             line = (self.positions[cut] - origin) // self.spacing + 1
+
+    def cell_starts(self, roles: str) -> list[int]:
+        """The cuts that will be there next turn too: one at a last user message may move on."""
+        starts = list(self.cuts(self.frame.lead))
+        if len(starts) > 1 and starts[-1] == self.frame.last_cut and roles[starts[-1]] == USER:
+            starts.pop()
+        return starts

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
+from middleout.fit.needs import Needs
 from middleout.limits.table import Model
+from middleout.tokens.work import Work
 
 
 class Outcome(StrEnum):
@@ -51,6 +53,9 @@ class FitResult:
     """The messages that were rewritten, by their original index."""
     steps: tuple[str, ...] = ()
     """What changed the request beyond dropping."""
+    savings: Mapping[str, int] = field(default_factory=dict)
+    """Tokens saved in the messages that stayed, by engine."""
+    needs: Needs | None = field(default=None, repr=False)
     profile: str = ""
     """Empty unless the request opted in."""
     fallback: Model | None = None
@@ -63,8 +68,7 @@ class FitResult:
     target_input_tokens: int | None = None
     detail: str = ""
     """What made the body unreadable. It never quotes the body."""
-    cache_hits: int = 0
-    cache_misses: int = 0
+    work: Work | None = field(default=None, repr=False)
     estimate: int | Callable[[], int] | None = field(default=None, repr=False)
 
     @property

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from middleout.chat.request import ChatRequest
 from middleout.config.patterns import PatternMap, matches
+from middleout.config.profiles import OFF
 from middleout.config.schema import MiddleOut, Rule
 from middleout.fit.caller import Caller
 from middleout.fit.directive import wish
@@ -25,11 +26,11 @@ class Selection:
     def profile(self, request: ChatRequest, model: Model, caller: Caller) -> str | None:
         """The profile's name; None if nobody asked for a fit, or the client declined one."""
         choice, wanted = caller.choice.strip().lower(), wish(request)
-        if choice == "off" or wanted is False:
+        if choice == OFF or wanted is False:
             return None
         rule = self._rule_for(model.name, caller.route)
         assigned = rule.profile or self._settings.profile
-        if assigned == "off":
+        if assigned == OFF:
             return None
         if choice:
             for name in assigned, *self._settings.client_profiles:

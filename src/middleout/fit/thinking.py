@@ -5,26 +5,33 @@ from typing import Any
 from middleout.chat.message import ASSISTANT, CALL
 from middleout.chat.texts import RawMessage
 from middleout.tokens.ledger import Ledger
+from middleout.tokens.rewrites import Draft, Rewrites
 
 _SIGNED_TYPES = "redacted_thinking", "reasoning.encrypted"
 
 
-def strip_signed_thinking(ledger: Ledger, kept: list[range]) -> bool:
-    """Edit the assistant messages after the first change. Gives whether any had such blocks."""
+def strip_signed_thinking(
+    ledger: Ledger, rewrites: Rewrites, kept: list[range], *, from_start: bool
+) -> None:
+    """Edit the assistant messages from the first change on."""
     unchanged = 0
-    for run in kept:
+    for run in () if from_start else kept:
         unchanged = run.stop if run.start == unchanged else unchanged
-    unchanged = min([unchanged, *ledger.edits])
-    later = range(max(unchanged, kept[-1].start), kept[-1].stop)
+    later = range(max(min([unchanged, *ledger.edits]), kept[-1].start), kept[-1].stop)
     replies = [index for index in later if ledger.roles[index] in (ASSISTANT, CALL)]
-    return ledger.rewrite(replies, "thinking", lambda index: _unsigned(ledger, index))
+    keys = [ledger.keys[index] for index in replies]
+    rewrites.apply(replies, keys, "thinking", lambda index: _unsigned(ledger, index))
 
 
-def _unsigned(ledger: Ledger, index: int) -> bytes:
+def _unsigned(ledger: Ledger, index: int) -> Draft:
     # An assistant message must keep some content unless it calls tools.
     content = b"null" if ledger.roles[index] == CALL else b'"[Reasoning omitted.]"'
     arrays = {"content": content, "thinking_blocks": None, "reasoning_details": None}
-    return RawMessage(ledger.current(index)).without(_is_signed, arrays)
+    before = ledger.current(index)
+    after = RawMessage(before).without(_is_signed, arrays)
+    if after == before:
+        return Draft()
+    return Draft(after, (("thinking", ledger.tokens(index) - ledger.measure(after)),))
 
 
 def _is_signed(block: Any) -> bool:

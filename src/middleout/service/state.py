@@ -4,8 +4,9 @@ import logging
 import threading
 from pathlib import Path
 
-from middleout.config.load import ConfigError, load_config
+from middleout.api import check_engines, library_paths, load_config
 from middleout.config.schema import Config
+from middleout.config.validate import ConfigError
 from middleout.config.watch import FileWatch
 from middleout.fit.fitter import Fitter
 from middleout.limits.sources.tracker import Tracker
@@ -24,7 +25,6 @@ class State:
         A supervisor's state `is_quiet`, because its workers log the same events.
         """
         self._path = path
-        self._watch = FileWatch([path] if path else [])
         self._lock = threading.Lock()
         self._is_started = False
         self._log = (lambda *_, **__: None) if is_quiet else log
@@ -34,9 +34,11 @@ class State:
             if last_good is None:
                 raise
             self.config, self.config_is_current = last_good, False
+        self._watch = FileWatch(lambda: [path, *library_paths(self.config)] if path else [])
+        self._files = check_engines(self.config)
         configure_logs(self.config.log.level)
         self.tracker = Tracker(self.config.limits, self._rebuild)
-        self.fitter = Fitter(self.config, self.tracker.table)
+        self.fitter = Fitter(self.config, self.tracker.table, self._files)
         """Replaced whole, so a request that keeps one has a single snapshot throughout."""
 
     def start(self) -> None:
@@ -58,6 +60,7 @@ class State:
 
     def _reload(self) -> None:
         config, tracker = load_config(self._path), self.tracker
+        files = check_engines(config)
         if config.limits != tracker.settings:
             tracker = Tracker(config.limits, self._rebuild, previous=tracker)
         for key in _FIXED_AT_START:
@@ -65,6 +68,7 @@ class State:
                 self._log(logging.WARNING, "restart_needed", key=key)
         with self._lock:
             replaced, self.tracker, self.config = self.tracker, tracker, config
+            self._files = files
         if tracker is not replaced and self._is_started:
             replaced.stop()
             tracker.start()
@@ -75,7 +79,7 @@ class State:
 
     def _rebuild(self) -> None:
         with self._lock:
-            fitter = Fitter(self.config, self.tracker.table, self.fitter)
+            fitter = Fitter(self.config, self.tracker.table, self._files, self.fitter)
             if self._is_started:
                 fitter.warm()
             self.fitter = fitter

@@ -25,6 +25,12 @@ class Metrics:
         shadowed = self._counter("shadow_requests", "What shadow mode would have done.", "reason")
         self.shadowed = {outcome: shadowed.labels(outcome.value) for outcome in Outcome}
         self.steps = self._counter("steps", "Changes beyond dropping messages.", "step")
+        self.engine_savings = self._counter(
+            "engine_tokens_saved", "Tokens that engines took out of what was sent.", "engine"
+        )
+        self.engine_runs = self._counter(
+            "engine_runs", "Texts given to engines, cached results aside.", "engine", "status"
+        )
         overflows = self._counter(
             "overflows", "Requests that a backend refused as too long.", "action"
         )

@@ -41,8 +41,11 @@ class Reporter:
             metrics.shadowed[result.outcome].inc()
         if report.seconds:
             metrics.seconds.observe(report.seconds)
-            metrics.cache_hits.inc(result.cache_hits)
-            metrics.cache_misses.inc(result.cache_misses)
+        if result.work:
+            metrics.cache_hits.inc(result.work.cache_hits)
+            metrics.cache_misses.inc(result.work.cache_misses)
+            for labels, runs in result.work.engine_runs.items():
+                metrics.engine_runs.labels(*labels).inc(runs)
         if result.changed and not report.result.would:
             self._count_change(report)
         _log(
@@ -59,6 +62,8 @@ class Reporter:
         metrics, result = self._metrics, report.result
         for step in result.steps:
             metrics.steps.labels(step).inc()
+        for engine, tokens in result.savings.items():
+            metrics.engine_savings.labels(engine).inc(max(0, tokens))
         if result.is_fitted:
             metrics.bytes_before.observe(report.size)
             metrics.bytes_after.observe(len(result.body))

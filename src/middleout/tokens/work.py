@@ -1,13 +1,14 @@
 """A meter for the work of one fit. The core has no clock, so it is in bytes tokenized."""
 
 import math
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field
 
 # Other work, in the same unit.
 PER_STEP = 64
 PER_SEEN_MESSAGE = 8
 DECODED_BYTES_PER_UNIT = 16
-LOADING_A_VOCABULARY = 10_000_000
+LOADING = 10_000_000
 
 
 class OverAllowanceError(Exception):
@@ -19,6 +20,8 @@ class Work:
     allowance: float = math.inf
     messages: int = 0
     cache_misses: int = 0
+    engine_runs: dict[tuple[str, str], int] = field(default_factory=lambda: defaultdict(int))
+    """By engine and status. Cached results aren't runs."""
 
     @property
     def cache_hits(self) -> int:

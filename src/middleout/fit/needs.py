@@ -1,0 +1,53 @@
+"""What a profile wants from outside the core, and what the edge brings back.
+
+The core states its needs in a result that is already safe to send, unless it has blocks. The
+edge meets those that it can, and calls the core once more.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+
+class Block(NamedTuple):
+    """Text for the store. A `block` has a marker in the request, so it must be stored first."""
+
+    kind: Literal["block", "raw"]
+    key: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class SummaryNeed:
+    stops: list[tuple[int, str]]
+    """Each cut at which a summary may have been made, with its key. The last is the one wanted."""
+    transcript: Callable[[int, int], list[str]]
+    """The units between two cuts, as text."""
+    max_tokens: int
+    fits: Callable[[str], bool]
+
+    @property
+    def key(self) -> str:
+        return self.stops[-1][1]
+
+
+@dataclass(slots=True)
+class Needs:
+    blocks: list[Block] = field(default_factory=list)
+    runs: dict[int, Callable[[], str]] = field(default_factory=dict)
+    """Slow engines' work, by key."""
+    summary: SummaryNeed | None = None
+    next_summary: SummaryNeed | None = None
+    """One that a later turn will want."""
+
+    def __bool__(self) -> bool:
+        return bool(self.blocks or self.runs or self.summary or self.next_summary)
+
+
+@dataclass(frozen=True, slots=True)
+class Supplies:
+    can_store: bool = False
+    """The edge undertakes to store the result's blocks, or else to ask again without."""
+    runs: Mapping[int, str] | None = None
+    """Slow engines' results. None has them run on the spot."""
+    summaries: Mapping[str, str] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""The shrink stage: which engines see which messages. Imported only if a profile has any."""

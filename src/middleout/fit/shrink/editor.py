@@ -1,0 +1,96 @@
+"""Run engines on the texts of one message."""
+
+import hashlib
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from middleout.chat.texts import RawMessage
+from middleout.engines.context import Context
+from middleout.engines.contract import Engine
+from middleout.engines.pipeline import Pipeline, Status
+from middleout.fit.needs import Block, Needs, Supplies
+from middleout.fit.shrink.stages import Engines
+from middleout.tokens.ledger import Ledger
+from middleout.tokens.rewrites import Draft
+
+
+def block_key(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+class Editor:
+    def __init__(
+        self, ledger: Ledger, supplies: Supplies, needs: Needs, *, keeps: bool, retains: bool
+    ) -> None:
+        """`keeps` lets engines move blocks to the store; `retains` keeps what `rtk` filters."""
+        self._ledger = ledger
+        self._supplies = supplies
+        self._needs = needs
+        self._keeps = keeps
+        self._retains = retains
+        self._is_waiting = False
+
+    def shrink(self, index: int, engines: Engines, context: Context | None) -> Draft:
+        engines = tuple(e for e in engines if context and e.takes is context.kind)
+        if not context or not engines:
+            return Draft()
+        message, self._is_waiting = RawMessage(self._ledger.current(index)), False
+        pipeline = Pipeline(_Supplied(e, self) if e.is_slow else e for e in engines)
+        changes, offered = [], {}
+        saved: Counter[str] = Counter()
+
+        def keep(text: str) -> str:
+            offered[key := block_key(text)] = text
+            return key
+
+        context = replace(context, keep=keep) if self._keeps else context
+        for span in message.text_spans():
+            text = message.text(span)
+            result = pipeline.run(text, context, self._ledger.estimator.count)
+            for step in result.steps:
+                self._ledger.work.engine_runs[step.engine, step.status] += 1
+                if step.status is Status.SAVED:
+                    saved[step.engine] += step.tokens_saved
+            if result.text != text:
+                changes.append((span, result.text))
+                if self._retains and "rtk" in saved:
+                    self._needs.blocks.append(Block("raw", block_key(text), text))
+        edited = message.with_texts(changes) if changes else b""
+        blocks = tuple(
+            Block("block", k, text) for k, text in offered.items() if k.encode() in edited
+        )
+        return Draft(edited, tuple(saved.items()), blocks, is_final=not self._is_waiting)
+
+    def picture(self, index: int, engine: Engine[Any], context: Context) -> Draft:
+        """The message with its one text as content parts, if the model charges less for those."""
+        message, self._is_waiting = RawMessage(self._ledger.current(index)), False
+        text = message.sole_text()
+        parts = text and len(text) <= engine.max_chars and self.run_slowly(engine, text, context)
+        if not parts or parts == text:
+            return Draft(is_final=not self._is_waiting)
+        edited = message.with_content(parts.encode())
+        saved = self._ledger.tokens(index) - self._ledger.measure(edited)
+        self._ledger.work.engine_runs[engine.id, Status.SAVED if saved > 0 else Status.NO_GAIN] += 1
+        return Draft(edited, ((engine.id, saved),)) if saved > 0 else Draft()
+
+    def run_slowly(self, engine: Engine[Any], text: str, context: Context) -> str:
+        """A slow engine's result if the edge has it; until then, the text as it is."""
+        if self._supplies.runs is None:
+            return engine.run(text, context)
+        key = hash((id(engine), hash(self._ledger.salt + text.encode())))
+        if key not in self._supplies.runs:
+            self._needs.runs[key], self._is_waiting = partial(engine.run, text, context), True
+        return self._supplies.runs.get(key, text)
+
+
+class _Supplied:
+    """Stands in a pipeline for a slow engine."""
+
+    def __init__(self, engine: Engine[Any], editor: Editor) -> None:
+        self.id, self.takes, self.max_chars = engine.id, engine.takes, engine.max_chars
+        self._run = partial(editor.run_slowly, engine)
+
+    def run(self, text: str, context: Context) -> str:
+        return self._run(text, context)

@@ -1,0 +1,72 @@
+"""What kind of text each message holds."""
+
+from functools import cached_property
+from typing import Any
+
+from middleout.chat.message import ASSISTANT, CALL, RESULT, USER, Message, decode_message, text_of
+from middleout.engines.context import Context, Kind
+from middleout.engines.origin import context_of_call, context_of_reply
+from middleout.tokens.ledger import Ledger
+from middleout.tokens.typescript import as_text
+
+PROSE = Context(Kind.PROSE)
+
+
+class Reading:
+    """It reads the messages as they came, so that no rewrite changes what a later one is."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._messages = ledger.request.messages
+        self._roles = ledger.roles
+        self._opener: tuple[int, dict[str, Context | None]] = -1, {}
+        self._keys = list(ledger.keys)
+
+    @cached_property
+    def keys(self) -> list[tuple[int, int]]:
+        """For each message, all that its `context` depends on: itself, and what it answers."""
+        keys, before = [], 0
+        for key, role in zip(self._keys, self._roles, strict=True):
+            keys.append((key, before))
+            if role != RESULT:
+                before = key
+        return keys
+
+    def context(self, index: int) -> Context | None:
+        """None for what engines leave alone, and for a user's own words."""
+        role = self._roles[index]
+        if role in (ASSISTANT, CALL):
+            return PROSE
+        if role == RESULT:
+            return self._of_result(index)
+        if role == USER and index and self._roles[index - 1] == ASSISTANT:
+            return context_of_reply(self._text(index), self._text(index - 1))
+        return None
+
+    def _of_result(self, index: int) -> Context | None:
+        opener = len(self._roles[: index + 1].rstrip(RESULT)) - 1
+        if opener != self._opener[0]:
+            calls = self._decoded(opener).calls if opener >= 0 else []
+            self._opener = opener, _by_id(calls)
+        contexts = self._opener[1]
+        if len(contexts) == 1:
+            return next(iter(contexts.values()))
+        return contexts.get(as_text(self._decoded(index).tool_call_id))
+
+    def _text(self, index: int) -> str:
+        return "\n".join(filter(None, map(text_of, self._decoded(index).parts)))
+
+    def _decoded(self, index: int) -> Message:
+        return decode_message(self._messages[index])
+
+
+def _by_id(calls: list[dict[str, Any]]) -> dict[str, Context | None]:
+    """Without knowing its call we can't tell a file read from a log, so a shared id gives None."""
+    contexts: dict[str, Context | None] = {}
+    for call in calls:
+        function, key = call.get("function", call), as_text(call.get("id"))
+        is_clear = isinstance(function, dict) and key not in contexts
+        name, arguments = (
+            as_text(function.get(k, "")) if is_clear else "" for k in ("name", "arguments")
+        )
+        contexts[key] = context_of_call(name, arguments) if is_clear else None
+    return contexts

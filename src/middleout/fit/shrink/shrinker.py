@@ -1,0 +1,115 @@
+"""Shrink one request's messages so that what was sent last turn stays the same.
+
+A message's first rewrite depends only on it and on what it answers. Whatever goes by age, or
+refers to other messages, moves a grid cell at a time.
+"""
+
+from itertools import pairwise
+
+from middleout.chat.message import ASSISTANT, CALL, RESULT, USER
+from middleout.fit.caller import Caller
+from middleout.fit.needs import Needs
+from middleout.fit.shrink.editor import Editor
+from middleout.fit.shrink.reading import PROSE, Reading
+from middleout.fit.shrink.repeats import Repeats
+from middleout.fit.shrink.stages import Stages
+from middleout.tokens.ledger import Ledger
+from middleout.tokens.rewrites import Draft, Rewrite, Rewrites
+from middleout.tokens.work import LOADING
+
+_YOUNG_CELLS = 2  # the one that is filling, and a whole one before it
+
+
+class Shrinker:
+    def __init__(
+        self,
+        stages: Stages,
+        ledger: Ledger,
+        rewrites: Rewrites,
+        caller: Caller,
+        needs: Needs,
+        can_fetch: bool,
+    ) -> None:
+        if not stages.is_warm:
+            ledger.work.spend(LOADING)
+            stages.is_warm = True
+        self._stages, self._ledger, self._rewrites = stages, ledger, rewrites
+        can_store = bool(caller.tenant) and caller.supplies.can_store
+        keeps, retains = can_store and can_fetch, can_store and stages.retains_raw
+        self._tag = hash((stages.tag, keeps, retains))
+        self._editor = Editor(ledger, caller.supplies, needs, keeps=keeps, retains=retains)
+        self._reading = Reading(ledger)
+        self._undone: list[tuple[int, Rewrite]] = []
+
+    def each_message(self) -> None:
+        if engines := self._stages.fresh:
+            self._rewrites.apply(
+                range(len(self._ledger.roles)),
+                self._reading.keys,
+                self._tag,
+                lambda index: self._editor.shrink(index, engines, self._reading.context(index)),
+            )
+
+    def by_cell(self, starts: list[int], room: int) -> None:
+        """Newest cell first, until `room` is filled: older ones will be dropped anyway."""
+        stages, ledger = self._stages, self._ledger
+        cells = [range(*ends) for ends in pairwise([*starts, len(ledger.roles)])]
+        repeats = stages.dedup and Repeats(stages.dedup, ledger, self._rewrites, self._reading)
+        for age, cell in enumerate(reversed(cells)):
+            if age >= _YOUNG_CELLS:
+                self._age(cell)
+                self._picture(cell)
+            for index, rewrite in repeats.find(cell, self._tag) if repeats and cell else ():
+                self._undone.append((index, self._rewrites.snapshot(index)))
+                self._rewrites.put(index, rewrite)
+            room -= ledger.sum(cell)
+            if room < 0:
+                return
+
+    def undo_references(self) -> bool:
+        """For a cut that could drop what they point to. Gives whether there were any."""
+        undone, self._undone = self._undone, []
+        for index, earlier in undone:
+            self._rewrites.restore(index, earlier)
+        return bool(undone)
+
+    def refers_back(self, pins: list[int], cut: int | None) -> bool:
+        """Whether a message that is pinned before the cut holds a reference."""
+        return any(index < (cut or 0) and index in pins for index, _ in self._undone)
+
+    def _age(self, cell: range) -> None:
+        stages = self._stages
+        if not stages.aged and not stages.prose:
+            return
+
+        def age(index: int) -> Draft:
+            context = self._reading.context(index)
+            if context is None and self._ledger.roles[index] == USER:
+                return self._editor.shrink(index, stages.prose, PROSE)
+            return self._editor.shrink(index, stages.aged, context)
+
+        indices = self._open_to_change(cell)
+        self._rewrites.apply(indices, [self._reading.keys[i] for i in indices], self._tag + 1, age)
+
+    def _picture(self, cell: range) -> None:
+        engine, roles = self._stages.picture, self._ledger.roles
+        if not engine or not engine.suits(self._ledger.request.model):
+            return
+        if roles.count(ASSISTANT, cell.stop) + roles.count(CALL, cell.stop) < engine.young_turns:
+            return
+        wanted = (USER, RESULT) if engine.takes_results else (USER,)
+        indices = [index for index in self._open_to_change(cell) if roles[index] in wanted]
+        self._rewrites.apply(
+            indices,
+            [(self._ledger.keys[i], self._reading.keys[i]) for i in indices],
+            self._tag + 2,
+            lambda index: self._editor.picture(
+                index, engine, self._reading.context(index) or PROSE
+            ),
+        )
+
+    def _open_to_change(self, cell: range) -> list[int]:
+        """The task and the last user message keep their words."""
+        roles = self._ledger.roles
+        own_words = roles.find(USER), roles.rfind(USER)
+        return [index for index in cell if index not in own_words]

@@ -1,0 +1,53 @@
+"""A profile's engines, sorted by when they run."""
+
+from functools import lru_cache
+from secrets import randbits
+from typing import Any
+
+import msgspec
+
+from middleout.config.profiles import Profile
+from middleout.engines.context import Kind
+from middleout.engines.contract import Engine, PartsEngine
+from middleout.engines.errors import require_known
+from middleout.engines.library import Library, load_library
+from middleout.engines.output.dedup import SessionDedup
+from middleout.engines.registry import build_engine
+from middleout.fit.workshop import LibraryFiles
+
+Engines = tuple[Engine[Any], ...]
+
+
+class Stages:
+    def __init__(self, profile: Profile, library: Library) -> None:
+        ids, settings = profile.engines or (), profile.engine_settings or {}
+        require_known("engine in this profile called", settings, ids)
+        engines = [build_engine(name, settings.get(name), library) for name in ids]
+        self.dedup = next((e for e in engines if isinstance(e, SessionDedup)), None)
+        self.picture = next((e for e in engines if isinstance(e, PartsEngine)), None)
+        texts = [e for e in engines if e not in (self.dedup, self.picture)]
+        self.fresh: Engines = tuple(e for e in texts if not e.by_age)
+        self.aged: Engines = tuple(e for e in texts if e.by_age)
+        self.prose: Engines = tuple(e for e in texts if e.takes is Kind.PROSE)
+        """What a user's own words get, all at once, when they have aged."""
+        self.keeps_blocks = any(e.keeps_blocks for e in engines)
+        self.retains_raw = bool(profile.retain_raw_output)
+        self.tag = randbits(60)
+        """Sets this profile's cached results apart."""
+        self.is_warm = False
+        """Engines compile their rules on first use."""
+
+
+def stages_for(profile: Profile, files: LibraryFiles) -> Stages:
+    """Equal profiles share their stages, and so their cached results, across reloads."""
+    return _stages(msgspec.json.encode(profile), files)
+
+
+@lru_cache(maxsize=256)
+def _stages(profile: bytes, files: LibraryFiles) -> Stages:
+    return Stages(msgspec.json.decode(profile, type=Profile), library_of(files))
+
+
+@lru_cache(maxsize=4)
+def library_of(files: LibraryFiles) -> Library:
+    return load_library(dict(files))

@@ -1,0 +1,1 @@
+"""Tenant-scoped storage, on SQLite or Valkey, behind one small interface."""

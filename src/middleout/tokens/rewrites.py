@@ -1,0 +1,118 @@
+"""Rewritten messages, cached so that each is worked out once a conversation."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from itertools import repeat
+from typing import Any, NamedTuple
+
+from middleout.tokens.cache import Cache
+from middleout.tokens.ledger import Ledger
+
+_ENTRY_BYTES = 100
+
+Savings = tuple[tuple[str, int], ...]
+"""The steps that changed a message, each with the tokens that it saved."""
+
+
+class Draft(NamedTuple):
+    message: bytes = b""
+    """Empty leaves the message as it is."""
+    savings: Savings = ()
+    blocks: tuple[Any, ...] = ()
+    """Texts that must be in the store before the message is sent."""
+    is_final: bool = True
+    """False while a slow engine's result is awaited."""
+
+
+class Rewrite(NamedTuple):
+    message: bytes
+    tokens: int
+    key: int
+    savings: Savings
+    blocks: tuple[Any, ...]
+
+
+_UNCHANGED = Rewrite(b"", 0, 0, (), ())
+
+
+class Rewrites:
+    """One request's rewrites. They go into its ledger, which counts the new bytes from then on."""
+
+    def __init__(self, ledger: Ledger, cache: Cache[Any]) -> None:
+        self._ledger = ledger
+        self._cache = cache
+        self._share = cache.request_share
+        self._applied: dict[int, Rewrite] = {}
+
+    def apply(
+        self,
+        indices: Sequence[int],
+        inputs: Sequence[Hashable],
+        tag: Hashable,
+        draft: Callable[[int], Draft],
+    ) -> None:
+        """Put `draft(index)` in each message's place. It may depend only on that index's input."""
+        keys = list(map(hash, zip(inputs, repeat(tag))))
+        for place, found in enumerate(self._cache.recent(keys)):
+            if found is not _UNCHANGED:
+                index = indices[place]
+                rewrite = found or self._work_out(index, keys[place], draft)
+                if rewrite.message:
+                    self.put(index, rewrite)
+
+    def put(self, index: int, rewrite: Rewrite) -> None:
+        if earlier := self._applied.get(index):
+            savings, blocks = earlier.savings + rewrite.savings, earlier.blocks + rewrite.blocks
+            rewrite = Rewrite(rewrite.message, rewrite.tokens, rewrite.key, savings, blocks)
+        self._applied[index] = rewrite
+        self._ledger.replace(index, rewrite.message, rewrite.tokens, rewrite.key)
+
+    def snapshot(self, index: int) -> Rewrite:
+        """A message as it stands, for `restore`."""
+        ledger = self._ledger
+        return self._applied.get(index) or Rewrite(
+            b"", ledger.tokens(index), ledger.keys[index], (), ()
+        )
+
+    def restore(self, index: int, snapshot: Rewrite) -> None:
+        del self._applied[index]
+        self.put(index, snapshot)
+
+    def finish(self, draft: Draft) -> Rewrite:
+        if not draft.message:
+            return _UNCHANGED
+        key = hash(self._ledger.salt + draft.message)
+        return Rewrite(
+            draft.message, self._ledger.measure(draft.message), key, draft.savings, draft.blocks
+        )
+
+    def recall(self, key: int) -> Any:
+        return self._cache.get(key)
+
+    def remember(self, key: int, value: object, size: int) -> None:
+        """Unless this request has had its share of the cache."""
+        if (weight := size + _ENTRY_BYTES) <= self._share:
+            self._share -= weight
+            self._cache.put(key, value, weight)
+
+    def within(self, kept: list[range]) -> tuple[Counter[str], list[Any]]:
+        """The savings and blocks of the messages that are sent."""
+        savings: Counter[str] = Counter()
+        blocks: list[Any] = []
+        pinned, cut = {index for run in kept[:-1] for index in run}, kept[-1].start
+        for index, rewrite in self._applied.items():
+            if index >= cut or index in pinned:
+                blocks += rewrite.blocks
+                for step, tokens in rewrite.savings:
+                    savings[step] += tokens
+        return savings, blocks
+
+    def _work_out(self, index: int, key: int, draft: Callable[[int], Draft]) -> Rewrite:
+        rewrite: Rewrite | None = self.recall(key)
+        if rewrite is None:
+            self._ledger.work.spend(2 * len(self._ledger.request.messages[index]))
+            rewrite = self.finish(drafted := draft(index))
+            if not drafted.is_final:
+                return rewrite
+        self.remember(key, rewrite, len(rewrite.message) + sum(len(b.text) for b in rewrite.blocks))
+        return rewrite
