@@ -76,6 +76,8 @@ static_resources:
                         initial_metadata:
                           # Says that part 3 is in place, so middleout can hang up after the body.
                           - {key: x-middleout-signal, value: metadata}
+                          # How long it may make a request wait for a summary: max_message_timeout.
+                          - {key: x-middleout-max-wait, value: "125"}
                       processing_mode:
                         request_header_mode: SEND
                         # BUFFERED works too, but answers 413 to a body over the buffer limit.
@@ -85,6 +87,7 @@ static_resources:
                       failure_mode_allow: true
                       # Counting megabytes for the first time outlasts the default of 200 ms.
                       message_timeout: 5s
+                      max_message_timeout: 125s
                       # Without this, even untouched requests lose their content-length.
                       allow_content_length_header: true
                       metadata_options:

@@ -77,12 +77,14 @@ static_resources:
                         envoy_grpc: {cluster_name: middleout}
                         initial_metadata:
                           - {key: x-middleout-signal, value: metadata}
+                          - {key: x-middleout-max-wait, value: "125"}
                       processing_mode:
                         request_header_mode: SEND
                         request_body_mode: BUFFERED_PARTIAL
                         response_header_mode: SKIP
                       failure_mode_allow: true
                       message_timeout: 5s
+                      max_message_timeout: 125s
                       allow_content_length_header: true
                       metadata_options:
                         forwarding_namespaces: {untyped: [middleout]}

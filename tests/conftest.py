@@ -17,9 +17,10 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def no_snapshot_in_the_home_folder(tmp_path, monkeypatch):
+def nothing_in_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HOME", HF_HOME)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
 
 
 @pytest.fixture(scope="module")
@@ -43,3 +44,10 @@ def llama():
 def valkey():
     with Valkey() as valkey:
         yield valkey
+
+
+@pytest.fixture(params=["sqlite", "valkey"])
+def store_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite://{tmp_path}/store.db"
+    return request.getfixturevalue("valkey").url

@@ -17,10 +17,12 @@ from tests.support.chats import (
     fitter,
     messages_of,
     result,
+    settings,
     system,
     user,
     words,
 )
+from tests.support.cli import config_file, middleout
 from tests.support.corpus import CONVERSATION_FILES, needs_data, records, turns_of
 from tests.support.reference import orphans
 
@@ -163,7 +165,7 @@ def test_tool_descriptions():
 
 def test_a_failing_engine_is_counted_and_costs_only_its_saving(monkeypatch):
     monkeypatch.setattr(Lite, "run", lambda *_: 1 / 0)
-    fit = fitter(300, profile="lite").fit(encode(session(log("failing", 5), log("too", 5))))
+    fit = fitter(180, profile="lite").fit(encode(session(log("failing", 5), log("too", 5))))
     assert (fit.outcome, fit.steps) == ("fitted", ())
     assert fit.work.engine_runs == {("lite", "failed"): 2}
 
@@ -200,11 +202,32 @@ def test_the_corpus_fits_and_keeps_its_shape(profile):
 
 
 FILTER = """version = 1
+kind = "filter"
 commands = ['^deployer']
 drop = ['^tick']
 
-[[samples]]
+[[sample]]
 command = "deployer"
-input = \"\"\"%s\"\"\"
-expected = \"\"\"%s\"\"\"
+input = "tick tock tick tock\\ntick tock tick tock\\ndone"
+output = "[2 lines left out]\\ndone"
 """
+
+
+def test_an_operators_filter_is_used_and_checked(tmp_path):
+    (tmp_path / "deployer.toml").write_text(FILTER, "utf-8-sig", newline="\r\n")
+    options, output = {"profile": "rtk", "library": str(tmp_path)}, "tick tock\n" * 50 + "done"
+    fit = fitter(**options).fit(encode([user("go"), *ran("deployer", output)]))
+    assert messages_of(fit.body)[-1]["content"] == "[50 lines left out]\ndone"
+    config = config_file(tmp_path, settings(**options))
+    compressed = middleout(
+        "compress", "-c", config, "-e", "rtk", "--command", "deployer", stdin=output.encode()
+    )
+    assert compressed.stdout == b"[50 lines left out]\ndone"
+    explained = middleout(
+        "fit", "-c", config, "--explain", stdin=encode([user("go"), *ran("deployer", output)])
+    )
+    assert b"saved:  %d by rtk" % fit.savings["rtk"] in explained.stdout
+
+    (tmp_path / "deployer.toml").write_text(FILTER.replace("^tick", "^tock"))
+    checked = middleout("check", config)
+    assert (checked.returncode, b"library: deployer.toml: sample" in checked.stderr) == (1, True)

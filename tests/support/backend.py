@@ -42,11 +42,13 @@ class Backend:
         )
 
     def __enter__(self):
-        self._loop.run_until_complete(self._runner.setup())
-        site = web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=4096)
-        self._loop.run_until_complete(site.start())
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        asyncio.run_coroutine_threadsafe(self._open(), self._loop).result()
         return self
+
+    async def _open(self):
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=4096).start()
 
     def __exit__(self, *_):
         asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()

@@ -33,14 +33,14 @@ class Server:
 
 
 class Llama(Server):
-    def __init__(self, window=2048, model="shallow"):
+    def __init__(self, window=2048, model="shallow", options=()):
         super().__init__()
-        self.window, self._model = window, model
+        self.window, self._model, self._options = window, model, options
         self.url = f"http://127.0.0.1:{self.port}"
         self._http = httpx.Client(base_url=self.url, trust_env=False, timeout=60)
 
     def command(self):
-        model = "-m", model_folder() / f"{self._model}.gguf", "--alias", "smollm2"
+        model = "-m", model_folder() / f"{self._model}.gguf", "--alias", "smollm2", *self._options
         return require("llama-server"), *model, "-c", self.window, "-np", 1, "--port", self.port
 
     def is_up(self):

@@ -1,1 +1,1 @@
-"""The admin port: health and metrics."""
+"""The admin port: health, metrics, the API, MCP and the dashboard."""

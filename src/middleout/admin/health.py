@@ -6,20 +6,24 @@ from typing import Protocol
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
-from starlette.routing import BaseRoute, Route
+from starlette.routing import Route
 
 
 class Observed(Protocol):
     """A worker, or the supervisor of several."""
+
+    def is_alive(self) -> bool: ...
 
     def why_unready(self) -> str | None: ...
 
     def collect(self) -> Iterable[Metric]: ...
 
 
-def health_routes(service: Observed) -> list[BaseRoute]:
+def health_routes(service: Observed) -> list[Route]:
     def alive(_: Request) -> Response:
-        return PlainTextResponse("ok\n")
+        return (
+            PlainTextResponse("ok\n") if service.is_alive() else PlainTextResponse("stuck\n", 503)
+        )
 
     def ready(_: Request) -> Response:
         reason = service.why_unready()

@@ -79,3 +79,13 @@ _MESSAGE = msgspec.json.Decoder(Message)
 
 def decode_message(raw: bytes | msgspec.Raw) -> Message:
     return decode(_MESSAGE, raw)
+
+
+def readable(message: Message) -> str:
+    """What a message says and calls, as plain text."""
+    words = [
+        part if isinstance(part, str) else text_of(part) or f"[{part.get('type')}]"
+        for part in message.parts
+    ]
+    calls = (msgspec.json.encode(call.get("function", call)).decode() for call in message.calls)
+    return "\n".join([*words, *(f"calls {call}" for call in calls)])

@@ -95,6 +95,20 @@ def _parser() -> argparse.ArgumentParser:
     )
     compress.add_argument("--kind", choices=("output", "prose"), help="(default: worked out)")
 
+    store = command(
+        "store",
+        "show, clear, export or import what is stored",
+        "An import adds, and replaces nothing.",
+    )
+    store.add_argument(
+        "action", nargs="?", default="show", choices=["show", "clear", "export", "import"]
+    )
+    store.add_argument(
+        "file", nargs="?", type=Path, help="for export (default: standard output) and import"
+    )
+    store.add_argument("--tenant", help="show, clear or export only this tenant")
+    store.add_argument("--all", action="store_true", help="clear every tenant")
+
     check = command("check", "validate a config file", "Exits with 1 if it would be refused.")
     check.add_argument("file", nargs="?", type=Path, help="the same as --config")
     return parser

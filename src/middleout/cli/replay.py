@@ -1,6 +1,5 @@
 """`middleout replay`"""
 
-import gzip
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +11,7 @@ from middleout import api
 from middleout.chat.decoding import decode, mask_lone_surrogates
 from middleout.chat.errors import UnreadableRequestError
 from middleout.chat.request import split
-from middleout.cli.common import UsageError, print_json, print_table
+from middleout.cli.common import UsageError, print_json, print_table, read_lines
 from middleout.config.derive import with_profile_forced, with_window
 from middleout.fit.fitter import Fitter
 from middleout.replay import Replay, Summary, turns
@@ -54,15 +53,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
-    try:
-        with (gzip.open if path.suffix == ".gz" else open)(
-            path, "rt", encoding="utf-8-sig"
-        ) as file:
-            yield from ((n, line.encode()) for n, line in enumerate(file, 1) if line.strip())
-    except UnicodeDecodeError:
-        raise UsageError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    except (OSError, EOFError) as error:
-        raise UsageError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    return ((n, line.encode()) for n, line in enumerate(read_lines(path), 1) if line.strip())
 
 
 def _conversations(path: Path, counter: Fitter) -> Iterator[Ledger]:

@@ -32,7 +32,10 @@ class PatternMap(Generic[V]):
         self._fragment_sizes = set(map(len, self._by_fragment))
 
     def all(self, name: str) -> list[V]:
-        """The values that apply to `name`, most specific first."""
+        return [self._entries[key] for key in self.keys_for(name)]
+
+    def keys_for(self, name: str) -> list[str]:
+        """The names and patterns that apply to `name`, most specific first."""
         fragments = {
             name[start : start + size]
             for size in self._fragment_sizes
@@ -45,4 +48,4 @@ class PatternMap(Generic[V]):
             if pattern != name and matches(pattern, name)
         ]
         found.sort(key=lambda pattern: (pattern.count("*") - len(pattern), pattern))
-        return [self._entries[key] for key in (name, *found) if key in self._entries]
+        return [key for key in (name, *found) if key in self._entries]

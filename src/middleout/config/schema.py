@@ -186,6 +186,7 @@ class Summary(Credential, frozen=True):
     url: HttpUrl
     model: ModelName
     context_window: Annotated[int, Meta(ge=1024, le=1_000_000_000)]
+    output_key: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     wait_seconds: Annotated[float, Meta(ge=0, le=120)] = 0
     max_calls: Annotated[int, Meta(ge=1, le=12)] = 12
     max_seconds: Annotated[float, Meta(ge=0.05, le=120)] = 120

@@ -6,6 +6,7 @@ are for one that doesn't tell its limits or needs a key.
 
 import json
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -48,13 +49,17 @@ def main() -> None:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="middleout-")))
         model, window = _configure(url, folder / "middleout.yaml")
         serve = [sys.executable, "-m", "middleout", "serve", "-c", str(folder / "middleout.yaml")]
-        processor = stack.enter_context(subprocess.Popen(serve))
+        token = os.environ.get("MIDDLEOUT_ADMIN_TOKEN") or secrets.token_urlsafe(12)
+        environment = {**os.environ, "MIDDLEOUT_ADMIN_TOKEN": token, "XDG_STATE_HOME": str(folder)}
+        processor = stack.enter_context(subprocess.Popen(serve, env=environment))
         stack.callback(processor.send_signal, signal.SIGINT)
         _wait_for(_READY[0], processor)
         envoy = stack.enter_context(start_envoy(_bootstrap(url), folder))
         stack.callback(envoy.terminate)
         _wait_for(_READY[1], envoy)
         _show(model, window, folder)
+        print(f"\nDashboard: http://127.0.0.1:9003/#token={token}")
+        print("Metrics:   http://127.0.0.1:9003/metrics\nCtrl-C stops everything.", flush=True)
         envoy.wait()
 
 
@@ -141,7 +146,6 @@ def _show(model: str, window: int, folder: Path) -> None:
     saved = folder / "request.json"
     saved.write_text(json.dumps({**request, "stream": True}))
     print(f"\nTry it:\n  curl -iN {_CHAT} -H 'content-type: application/json' -d @{saved}")
-    print("\nMetrics: http://127.0.0.1:9003/metrics\nCtrl-C stops everything.", flush=True)
 
 
 def _send(title: str, request: dict[str, Any]) -> None:

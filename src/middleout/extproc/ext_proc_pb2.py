@@ -22,10 +22,11 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n middleout/extproc/ext_proc.proto\x12\x11middleout.extproc\x1a\x1cgoogle/protobuf/struct.proto\"\x81\x04\n\x11ProcessingRequest\x12\x39\n\x0frequest_headers\x18\x02 \x01(\x0b\x32\x1e.middleout.extproc.HttpHeadersH\x00\x12:\n\x10response_headers\x18\x03 \x01(\x0b\x32\x1e.middleout.extproc.HttpHeadersH\x00\x12\x33\n\x0crequest_body\x18\x04 \x01(\x0b\x32\x1b.middleout.extproc.HttpBodyH\x00\x12\x34\n\rresponse_body\x18\x05 \x01(\x0b\x32\x1b.middleout.extproc.HttpBodyH\x00\x12\x34\n\x10request_trailers\x18\x06 \x01(\x0b\x32\x18.middleout.extproc.EmptyH\x00\x12\x35\n\x11response_trailers\x18\x07 \x01(\x0b\x32\x18.middleout.extproc.EmptyH\x00\x12\x35\n\x10metadata_context\x18\x08 \x01(\x0b\x32\x1b.middleout.extproc.Metadata\x12\x1a\n\x12observability_mode\x18\n \x01(\x08\x12\x41\n\x0fprotocol_config\x18\x0b \x01(\x0b\x32(.middleout.extproc.ProtocolConfigurationB\x07\n\x05\x65vent\"\x98\x04\n\x12ProcessingResponse\x12\x36\n\x0frequest_headers\x18\x01 \x01(\x0b\x32\x1b.middleout.extproc.ContinueH\x00\x12\x37\n\x10response_headers\x18\x02 \x01(\x0b\x32\x1b.middleout.extproc.ContinueH\x00\x12\x33\n\x0crequest_body\x18\x03 \x01(\x0b\x32\x1b.middleout.extproc.ContinueH\x00\x12\x34\n\rresponse_body\x18\x04 \x01(\x0b\x32\x1b.middleout.extproc.ContinueH\x00\x12\x34\n\x10request_trailers\x18\x05 \x01(\x0b\x32\x18.middleout.extproc.EmptyH\x00\x12\x35\n\x11response_trailers\x18\x06 \x01(\x0b\x32\x18.middleout.extproc.EmptyH\x00\x12\x42\n\x12immediate_response\x18\x07 \x01(\x0b\x32$.middleout.extproc.ImmediateResponseH\x00\x12\x31\n\x10\x64ynamic_metadata\x18\x08 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x38\n\rmode_override\x18\t \x01(\x0b\x32!.middleout.extproc.ProcessingModeB\x08\n\x06\x61nswer\"I\n\x0eProcessingMode\x12\x37\n\x12response_body_mode\x18\x04 \x01(\x0e\x32\x1b.middleout.extproc.BodyMode\"\xbb\x01\n\x11ImmediateResponse\x12;\n\x06status\x18\x01 \x01(\x0b\x32+.middleout.extproc.ImmediateResponse.Status\x12\x32\n\x07headers\x18\x02 \x01(\x0b\x32!.middleout.extproc.HeaderMutation\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\x12\x0f\n\x07\x64\x65tails\x18\x05 \x01(\t\x1a\x16\n\x06Status\x12\x0c\n\x04\x63ode\x18\x01 \x01(\r\"\x07\n\x05\x45mpty\"\x88\x01\n\x15ProtocolConfiguration\x12\x36\n\x11request_body_mode\x18\x01 \x01(\x0e\x32\x1b.middleout.extproc.BodyMode\x12\x37\n\x12response_body_mode\x18\x02 \x01(\x0e\x32\x1b.middleout.extproc.BodyMode\"\xa4\x01\n\x08Metadata\x12H\n\x0f\x66ilter_metadata\x18\x01 \x03(\x0b\x32/.middleout.extproc.Metadata.FilterMetadataEntry\x1aN\n\x13\x46ilterMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct:\x02\x38\x01\"S\n\x0bHttpHeaders\x12-\n\x07headers\x18\x01 \x01(\x0b\x32\x1c.middleout.extproc.HeaderMap\x12\x15\n\rend_of_stream\x18\x03 \x01(\x08\"7\n\tHeaderMap\x12*\n\x07headers\x18\x01 \x03(\x0b\x32\x19.middleout.extproc.Header\"(\n\x06Header\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x11\n\traw_value\x18\x03 \x01(\x0c\"/\n\x08HttpBody\x12\x0c\n\x04\x62ody\x18\x01 \x01(\x0c\x12\x15\n\rend_of_stream\x18\x02 \x01(\x08\"8\n\x08\x43ontinue\x12,\n\x08response\x18\x01 \x01(\x0b\x32\x1a.middleout.extproc.Changes\"\x98\x01\n\x07\x43hanges\x12:\n\x0fheader_mutation\x18\x02 \x01(\x0b\x32!.middleout.extproc.HeaderMutation\x12\x36\n\rbody_mutation\x18\x03 \x01(\x0b\x32\x1f.middleout.extproc.BodyMutation\x12\x19\n\x11\x63lear_route_cache\x18\x05 \x01(\x08\"[\n\x0eHeaderMutation\x12\x31\n\x0bset_headers\x18\x01 \x03(\x0b\x32\x1c.middleout.extproc.SetHeader\x12\x16\n\x0eremove_headers\x18\x02 \x03(\t\"\x97\x01\n\tSetHeader\x12)\n\x06header\x18\x01 \x01(\x0b\x32\x19.middleout.extproc.Header\x12:\n\rappend_action\x18\x03 \x01(\x0e\x32#.middleout.extproc.SetHeader.Action\"#\n\x06\x41\x63tion\x12\n\n\x06\x41PPEND\x10\x00\x12\r\n\tOVERWRITE\x10\x02\"d\n\x0c\x42odyMutation\x12\x0e\n\x04\x62ody\x18\x01 \x01(\x0cH\x00\x12\x38\n\x11streamed_response\x18\x03 \x01(\x0b\x32\x1b.middleout.extproc.HttpBodyH\x00\x42\n\n\x08mutation*`\n\x08\x42odyMode\x12\x08\n\x04NONE\x10\x00\x12\x0c\n\x08STREAMED\x10\x01\x12\x0c\n\x08\x42UFFERED\x10\x02\x12\x14\n\x10\x42UFFERED_PARTIAL\x10\x03\x12\x18\n\x14\x46ULL_DUPLEX_STREAMED\x10\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n middleout/extproc/ext_proc.proto\x12\x11middleout.extproc\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\x81\x04\n\x11ProcessingRequest\x12\x39\n\x0frequest_headers\x18\x02 \x01(\x0b\x32\x1e.middleout.extproc.HttpHeadersH\x00\x12:\n\x10response_headers\x18\x03 \x01(\x0b\x32\x1e.middleout.extproc.HttpHeadersH\x00\x12\x33\n\x0crequest_body\x18\x04 \x01(\x0b\x32\x1b.middleout.extproc.HttpBodyH\x00\x12\x34\n\rresponse_body\x18\x05 \x01(\x0b\x32\x1b.middleout.extproc.HttpBodyH\x00\x12\x34\n\x10request_trailers\x18\x06 \x01(\x0b\x32\x18.middleout.extproc.EmptyH\x00\x12\x35\n\x11response_trailers\x18\x07 \x01(\x0b\x32\x18.middleout.extproc.EmptyH\x00\x12\x35\n\x10metadata_context\x18\x08 \x01(\x0b\x32\x1b.middleout.extproc.Metadata\x12\x1a\n\x12observability_mode\x18\n \x01(\x08\x12\x41\n\x0fprotocol_config\x18\x0b \x01(\x0b\x32(.middleout.extproc.ProtocolConfigurationB\x07\n\x05\x65vent\"\xd5\x04\n\x12ProcessingResponse\x12\x36\n\x0frequest_headers\x18\x01 \x01(\x0b\x32\x1b.middleout.extproc.ContinueH\x00\x12\x37\n\x10response_headers\x18\x02 \x01(\x0b\x32\x1b.middleout.extproc.ContinueH\x00\x12\x33\n\x0crequest_body\x18\x03 \x01(\x0b\x32\x1b.middleout.extproc.ContinueH\x00\x12\x34\n\rresponse_body\x18\x04 \x01(\x0b\x32\x1b.middleout.extproc.ContinueH\x00\x12\x34\n\x10request_trailers\x18\x05 \x01(\x0b\x32\x18.middleout.extproc.EmptyH\x00\x12\x35\n\x11response_trailers\x18\x06 \x01(\x0b\x32\x18.middleout.extproc.EmptyH\x00\x12\x42\n\x12immediate_response\x18\x07 \x01(\x0b\x32$.middleout.extproc.ImmediateResponseH\x00\x12\x31\n\x10\x64ynamic_metadata\x18\x08 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x38\n\rmode_override\x18\t \x01(\x0b\x32!.middleout.extproc.ProcessingMode\x12;\n\x18override_message_timeout\x18\n \x01(\x0b\x32\x19.google.protobuf.DurationB\x08\n\x06\x61nswer\"I\n\x0eProcessingMode\x12\x37\n\x12response_body_mode\x18\x04 \x01(\x0e\x32\x1b.middleout.extproc.BodyMode\"\xbb\x01\n\x11ImmediateResponse\x12;\n\x06status\x18\x01 \x01(\x0b\x32+.middleout.extproc.ImmediateResponse.Status\x12\x32\n\x07headers\x18\x02 \x01(\x0b\x32!.middleout.extproc.HeaderMutation\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\x12\x0f\n\x07\x64\x65tails\x18\x05 \x01(\t\x1a\x16\n\x06Status\x12\x0c\n\x04\x63ode\x18\x01 \x01(\r\"\x07\n\x05\x45mpty\"\x88\x01\n\x15ProtocolConfiguration\x12\x36\n\x11request_body_mode\x18\x01 \x01(\x0e\x32\x1b.middleout.extproc.BodyMode\x12\x37\n\x12response_body_mode\x18\x02 \x01(\x0e\x32\x1b.middleout.extproc.BodyMode\"\xa4\x01\n\x08Metadata\x12H\n\x0f\x66ilter_metadata\x18\x01 \x03(\x0b\x32/.middleout.extproc.Metadata.FilterMetadataEntry\x1aN\n\x13\x46ilterMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct:\x02\x38\x01\"S\n\x0bHttpHeaders\x12-\n\x07headers\x18\x01 \x01(\x0b\x32\x1c.middleout.extproc.HeaderMap\x12\x15\n\rend_of_stream\x18\x03 \x01(\x08\"7\n\tHeaderMap\x12*\n\x07headers\x18\x01 \x03(\x0b\x32\x19.middleout.extproc.Header\"(\n\x06Header\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x11\n\traw_value\x18\x03 \x01(\x0c\"/\n\x08HttpBody\x12\x0c\n\x04\x62ody\x18\x01 \x01(\x0c\x12\x15\n\rend_of_stream\x18\x02 \x01(\x08\"8\n\x08\x43ontinue\x12,\n\x08response\x18\x01 \x01(\x0b\x32\x1a.middleout.extproc.Changes\"\x98\x01\n\x07\x43hanges\x12:\n\x0fheader_mutation\x18\x02 \x01(\x0b\x32!.middleout.extproc.HeaderMutation\x12\x36\n\rbody_mutation\x18\x03 \x01(\x0b\x32\x1f.middleout.extproc.BodyMutation\x12\x19\n\x11\x63lear_route_cache\x18\x05 \x01(\x08\"[\n\x0eHeaderMutation\x12\x31\n\x0bset_headers\x18\x01 \x03(\x0b\x32\x1c.middleout.extproc.SetHeader\x12\x16\n\x0eremove_headers\x18\x02 \x03(\t\"\x97\x01\n\tSetHeader\x12)\n\x06header\x18\x01 \x01(\x0b\x32\x19.middleout.extproc.Header\x12:\n\rappend_action\x18\x03 \x01(\x0e\x32#.middleout.extproc.SetHeader.Action\"#\n\x06\x41\x63tion\x12\n\n\x06\x41PPEND\x10\x00\x12\r\n\tOVERWRITE\x10\x02\"d\n\x0c\x42odyMutation\x12\x0e\n\x04\x62ody\x18\x01 \x01(\x0cH\x00\x12\x38\n\x11streamed_response\x18\x03 \x01(\x0b\x32\x1b.middleout.extproc.HttpBodyH\x00\x42\n\n\x08mutation*`\n\x08\x42odyMode\x12\x08\n\x04NONE\x10\x00\x12\x0c\n\x08STREAMED\x10\x01\x12\x0c\n\x08\x42UFFERED\x10\x02\x12\x14\n\x10\x42UFFERED_PARTIAL\x10\x03\x12\x18\n\x14\x46ULL_DUPLEX_STREAMED\x10\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,44 +35,44 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_METADATA_FILTERMETADATAENTRY']._loaded_options = None
   _globals['_METADATA_FILTERMETADATAENTRY']._serialized_options = b'8\001'
-  _globals['_BODYMODE']._serialized_start=2515
-  _globals['_BODYMODE']._serialized_end=2611
-  _globals['_PROCESSINGREQUEST']._serialized_start=86
-  _globals['_PROCESSINGREQUEST']._serialized_end=599
-  _globals['_PROCESSINGRESPONSE']._serialized_start=602
-  _globals['_PROCESSINGRESPONSE']._serialized_end=1138
-  _globals['_PROCESSINGMODE']._serialized_start=1140
-  _globals['_PROCESSINGMODE']._serialized_end=1213
-  _globals['_IMMEDIATERESPONSE']._serialized_start=1216
-  _globals['_IMMEDIATERESPONSE']._serialized_end=1403
-  _globals['_IMMEDIATERESPONSE_STATUS']._serialized_start=1381
-  _globals['_IMMEDIATERESPONSE_STATUS']._serialized_end=1403
-  _globals['_EMPTY']._serialized_start=1405
-  _globals['_EMPTY']._serialized_end=1412
-  _globals['_PROTOCOLCONFIGURATION']._serialized_start=1415
-  _globals['_PROTOCOLCONFIGURATION']._serialized_end=1551
-  _globals['_METADATA']._serialized_start=1554
-  _globals['_METADATA']._serialized_end=1718
-  _globals['_METADATA_FILTERMETADATAENTRY']._serialized_start=1640
-  _globals['_METADATA_FILTERMETADATAENTRY']._serialized_end=1718
-  _globals['_HTTPHEADERS']._serialized_start=1720
-  _globals['_HTTPHEADERS']._serialized_end=1803
-  _globals['_HEADERMAP']._serialized_start=1805
-  _globals['_HEADERMAP']._serialized_end=1860
-  _globals['_HEADER']._serialized_start=1862
-  _globals['_HEADER']._serialized_end=1902
-  _globals['_HTTPBODY']._serialized_start=1904
-  _globals['_HTTPBODY']._serialized_end=1951
-  _globals['_CONTINUE']._serialized_start=1953
-  _globals['_CONTINUE']._serialized_end=2009
-  _globals['_CHANGES']._serialized_start=2012
-  _globals['_CHANGES']._serialized_end=2164
-  _globals['_HEADERMUTATION']._serialized_start=2166
-  _globals['_HEADERMUTATION']._serialized_end=2257
-  _globals['_SETHEADER']._serialized_start=2260
-  _globals['_SETHEADER']._serialized_end=2411
-  _globals['_SETHEADER_ACTION']._serialized_start=2376
-  _globals['_SETHEADER_ACTION']._serialized_end=2411
-  _globals['_BODYMUTATION']._serialized_start=2413
-  _globals['_BODYMUTATION']._serialized_end=2513
+  _globals['_BODYMODE']._serialized_start=2608
+  _globals['_BODYMODE']._serialized_end=2704
+  _globals['_PROCESSINGREQUEST']._serialized_start=118
+  _globals['_PROCESSINGREQUEST']._serialized_end=631
+  _globals['_PROCESSINGRESPONSE']._serialized_start=634
+  _globals['_PROCESSINGRESPONSE']._serialized_end=1231
+  _globals['_PROCESSINGMODE']._serialized_start=1233
+  _globals['_PROCESSINGMODE']._serialized_end=1306
+  _globals['_IMMEDIATERESPONSE']._serialized_start=1309
+  _globals['_IMMEDIATERESPONSE']._serialized_end=1496
+  _globals['_IMMEDIATERESPONSE_STATUS']._serialized_start=1474
+  _globals['_IMMEDIATERESPONSE_STATUS']._serialized_end=1496
+  _globals['_EMPTY']._serialized_start=1498
+  _globals['_EMPTY']._serialized_end=1505
+  _globals['_PROTOCOLCONFIGURATION']._serialized_start=1508
+  _globals['_PROTOCOLCONFIGURATION']._serialized_end=1644
+  _globals['_METADATA']._serialized_start=1647
+  _globals['_METADATA']._serialized_end=1811
+  _globals['_METADATA_FILTERMETADATAENTRY']._serialized_start=1733
+  _globals['_METADATA_FILTERMETADATAENTRY']._serialized_end=1811
+  _globals['_HTTPHEADERS']._serialized_start=1813
+  _globals['_HTTPHEADERS']._serialized_end=1896
+  _globals['_HEADERMAP']._serialized_start=1898
+  _globals['_HEADERMAP']._serialized_end=1953
+  _globals['_HEADER']._serialized_start=1955
+  _globals['_HEADER']._serialized_end=1995
+  _globals['_HTTPBODY']._serialized_start=1997
+  _globals['_HTTPBODY']._serialized_end=2044
+  _globals['_CONTINUE']._serialized_start=2046
+  _globals['_CONTINUE']._serialized_end=2102
+  _globals['_CHANGES']._serialized_start=2105
+  _globals['_CHANGES']._serialized_end=2257
+  _globals['_HEADERMUTATION']._serialized_start=2259
+  _globals['_HEADERMUTATION']._serialized_end=2350
+  _globals['_SETHEADER']._serialized_start=2353
+  _globals['_SETHEADER']._serialized_end=2504
+  _globals['_SETHEADER_ACTION']._serialized_start=2469
+  _globals['_SETHEADER_ACTION']._serialized_end=2504
+  _globals['_BODYMUTATION']._serialized_start=2506
+  _globals['_BODYMUTATION']._serialized_end=2606
 # @@protoc_insertion_point(module_scope)

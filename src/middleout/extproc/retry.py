@@ -7,6 +7,7 @@ Only Envoy's metadata tells the attempts apart, because a client can send any he
 """
 
 import zlib
+from dataclasses import replace
 from functools import partial
 
 from middleout.extproc import signal
@@ -18,6 +19,7 @@ from middleout.extproc.ext_proc_pb2 import (
 )
 from middleout.extproc.replies import UNCHANGED, edit_headers
 from middleout.extproc.stream import Job, Replies, Stream
+from middleout.fit.needs import Supplies
 from middleout.fit.overflow import STATUSES, Overflow, read_overflow
 from middleout.fit.result import FitResult, Outcome
 
@@ -99,5 +101,6 @@ class RetryStream(Stream):
             return b""
 
     def _refit(self, body: bytes, overflow: Overflow) -> Job:
-        refit = partial(self._fitter.refit, profile=self.notes["profile"], overflow=overflow)
-        return Job(body, self._caller(), refit)
+        refit = partial(self.fitter.refit, profile=self.notes["profile"], overflow=overflow)
+        # The request has waited once already, so this goes without the store and slow engines.
+        return Job(body, replace(self._caller(), supplies=Supplies(runs={})), refit)

@@ -4,9 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from google.protobuf.struct_pb2 import ListValue, Struct
+
+from middleout.config.schema import Tenant
 from middleout.extproc.ext_proc_pb2 import ProcessingRequest
 from middleout.extproc.signal import NAMESPACE
 from middleout.fit.caller import Caller
+from middleout.fit.needs import Supplies
+from middleout.store.interface import tenant_from
+
+_UNDERTAKEN = Supplies(can_store=True, runs={})
 
 
 @dataclass(slots=True)
@@ -17,6 +24,8 @@ class Route:
     """The filter sits behind the router, and so sees each attempt."""
     name: str = ""
     backends: str | None = None
+    max_wait: str = ""
+    """The filter's max_message_timeout, in seconds, if it has one."""
 
     @classmethod
     def from_call(cls, metadata: Mapping[str, Any]) -> "Route":
@@ -26,15 +35,22 @@ class Route:
             metadata.get("x-middleout-position") == "upstream",
             metadata.get("x-middleout-route", ""),
             metadata.get("x-middleout-backends"),
+            metadata.get("x-middleout-max-wait", ""),
         )
 
-    def caller(self, notes: Mapping[str, Any], choice: bytes) -> Caller:
+    def caller(self, notes: Mapping[str, Any], choice: bytes, tenant: str) -> Caller:
         """`notes` is our namespace of the request's dynamic metadata."""
         lists = [
             _names(given) for given in (self.backends, notes.get("backends")) if given is not None
         ]
         allowed = frozenset.intersection(*lists) if lists else None
-        return Caller(allowed, str(notes.get("route", self.name)), choice.decode("latin-1"))
+        return Caller(
+            allowed,
+            str(notes.get("route", self.name)),
+            choice.decode("latin-1"),
+            tenant,
+            _UNDERTAKEN,
+        )
 
 
 def notes_in(message: ProcessingRequest) -> dict[str, Any]:
@@ -42,6 +58,16 @@ def notes_in(message: ProcessingRequest) -> dict[str, Any]:
     return dict(namespaces[NAMESPACE].items()) if NAMESPACE in namespaces else {}
 
 
+def tenant_in(message: ProcessingRequest, headers: Mapping[str, bytes], source: Tenant) -> str:
+    if source.header:
+        return tenant_from(headers.get(source.header.lower(), b""))
+    namespace, *path = (source.metadata or "").split(":")
+    value: Any = message.metadata_context.filter_metadata.get(namespace)
+    for key in path:
+        value = value[key] if isinstance(value, Struct) and key in value else None
+    return tenant_from(value.encode()) if isinstance(value, str) else ""
+
+
 def _names(given: Any) -> frozenset[str]:
-    names = given if hasattr(given, "values") else str(given).split(",")
+    names = given.items() if isinstance(given, ListValue) else str(given).split(",")
     return frozenset(str(name).strip() for name in names)

@@ -1,12 +1,15 @@
 """The gRPC server: it moves messages between Envoy and a `Stream`, and reports the result."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any
 
 import grpc
 
+from middleout.assist.assistant import Assistant, Errand
 from middleout.config.schema import MAX_BODY_BYTES
 from middleout.extproc.capacity import Capacity, Lease
 from middleout.extproc.ext_proc_pb2 import ProcessingRequest, ProcessingResponse
@@ -15,6 +18,9 @@ from middleout.extproc.route import Route
 from middleout.extproc.scheduler import Scheduler
 from middleout.extproc.stream import Job, Stream
 from middleout.fit.fitter import Fitter
+from middleout.fit.needs import Supplies
+from middleout.fit.result import FitResult
+from middleout.logs import log_failure
 from middleout.telemetry.report import Report, Reporter
 
 SERVICE = "envoy.service.ext_proc.v3.ExternalProcessor"
@@ -30,6 +36,9 @@ _OPTIONS = [
 # Room kept for a body that is on its way lapses, or slow uploads could take it all.
 _RESERVATION_SECONDS = 2
 _SMALL_RESERVATION = 16 << 10
+# What fits in the 5 s timeout that we ship, when Envoy won't extend it.
+_WAIT_UNASKED_SECONDS = 2.5
+_SPARE_SECONDS = 3
 
 
 def create_server(
@@ -46,7 +55,11 @@ def create_server(
 
 class Processor:
     def __init__(
-        self, current_fitter: Callable[[], Fitter], reporter: Reporter, max_bytes: int
+        self,
+        current_fitter: Callable[[], Fitter],
+        reporter: Reporter,
+        assistant: Assistant,
+        max_bytes: int,
     ) -> None:
         self.capacity = Capacity(max_bytes)
         # Bodies kept for a retry wait on the backend, and mustn't crowd out new requests.
@@ -55,6 +68,7 @@ class Processor:
         self._current_fitter = current_fitter
         self._reporter = reporter
         self._scheduler = Scheduler()
+        self._assistant = assistant
 
     async def process(self, _: object, context: Context) -> None:
         route = Route.from_call(dict(context.invocation_metadata() or ()))
@@ -74,6 +88,7 @@ class Processor:
 
     def close(self) -> None:
         self._scheduler.close()
+        self._assistant.close()
 
     async def _answer(self, stream: Stream, context: Context) -> bool:
         """Answer one event, if Envoy has another."""
@@ -90,7 +105,10 @@ class Processor:
         del message  # it holds a second copy of the body
         if isinstance(replies, Job):
             started = time.perf_counter()
-            replies = stream.finish(await self._scheduler.run(replies))
+            result = await self._scheduler.run(replies)
+            if result.needs and not stream.route.is_upstream:
+                result = await self._complete(result, replies, stream, context)
+            replies = stream.finish(result)
             seconds = time.perf_counter() - started
         try:
             for reply in replies:
@@ -98,6 +116,32 @@ class Processor:
         finally:
             self._report(stream, seconds)  # only now, with the request on its way
         return True
+
+    async def _complete(
+        self, first: FitResult, job: Job, stream: Stream, context: Context
+    ) -> FitResult:
+        async def fit(supplies: Supplies) -> FitResult:
+            return await self._scheduler.run(
+                replace(job, caller=replace(job.caller, supplies=supplies))
+            )
+
+        async def ask_for_time(seconds: float) -> float:
+            allowed = int(stream.route.max_wait) if stream.route.max_wait.isdecimal() else 0
+            if min(seconds, allowed - _SPARE_SECONDS) <= _WAIT_UNASKED_SECONDS:
+                return min(seconds, _WAIT_UNASKED_SECONDS)
+            timeout = min(allowed, math.ceil(seconds) + _SPARE_SECONDS)
+            await context.write(ProcessingResponse(override_message_timeout={"seconds": timeout}))
+            return min(seconds, timeout - _SPARE_SECONDS)
+
+        try:
+            result = await self._assistant.complete(
+                first, Errand(stream.fitter, job.caller.tenant, fit, ask_for_time)
+            )
+        except Exception as error:
+            log_failure("assist_failed", error)
+            result = await fit(Supplies(runs={}))
+        result.work = first.work  # later passes find everything cached, and would hide the misses
+        return result
 
     def _report(self, stream: Stream, seconds: float) -> None:
         if result := stream.unreported:

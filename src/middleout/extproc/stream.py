@@ -22,7 +22,7 @@ from middleout.extproc.ext_proc_pb2 import (
     ProcessingResponse,
 )
 from middleout.extproc.replies import UNCHANGED, bad_request, body_chunks, edit_headers
-from middleout.extproc.route import Route, notes_in
+from middleout.extproc.route import Route, notes_in, tenant_in
 from middleout.fit.caller import Caller
 from middleout.fit.fitter import Fitter
 from middleout.fit.result import FitResult, Outcome
@@ -45,15 +45,16 @@ class Job:
 class Stream:
     def __init__(self, fitter: Fitter, route: Route, lease: Lease) -> None:
         self.lease = lease
-        self._fitter = fitter
+        self.fitter = fitter
         self._settings = fitter.config.proxy.middle_out
-        self._route = route
+        self.route = route
         self.headers: dict[str, bytes] = {}
         self.notes: dict[str, Any] = {}
         """What earlier filters left in our namespace of the dynamic metadata."""
         self.unreported: FitResult | None = None
         """The request's fate, until the server takes it to log and count."""
         self._is_decided = False
+        self._tenant = ""
         self.size = 0
         """How many bytes of the request's body have arrived."""
         self._mode = BUFFERED  # an Envoy older than 1.34 doesn't say
@@ -127,6 +128,8 @@ class Stream:
         self.headers = {h.key: h.raw_value for h in message.request_headers.headers.headers}
         if message.HasField("metadata_context"):
             self.notes = notes_in(message)
+        if source := self.fitter.config.tenant:
+            self._tenant = tenant_in(message, self.headers, source)
         if reason := self._reason_to_skip(has_body=not message.request_headers.end_of_stream):
             self._pass(reason)
         elif self._is_holding:
@@ -174,10 +177,10 @@ class Stream:
         return [UNCHANGED["request_body"]]
 
     def _on_whole_body(self, body: bytes) -> Replies | Job:
-        return Job(body, self._caller(), self._fitter.fit)
+        return Job(body, self._caller(), self.fitter.fit)
 
     def _caller(self) -> Caller:
-        return self._route.caller(self.notes, self.headers.get(CHOICE_HEADER, b""))
+        return self.route.caller(self.notes, self.headers.get(CHOICE_HEADER, b""), self._tenant)
 
     def _take_held(self) -> bytes:
         body, self._held = b"".join(self._held), []
@@ -197,7 +200,7 @@ class Stream:
         changes = getattr(reply, event).response
         changes.SetInParent()
         if result.profile and not result.fallback:  # for the filter that retries an overflow
-            backends = {} if self._route.backends is None else {"backends": self._allowed_names()}
+            backends = {} if self.route.backends is None else {"backends": self._allowed_names()}
             signal.leave_notes(reply, {"profile": result.profile, **backends})
         if result.changed:
             routing, headers = signal.routing_headers(result), signal.response_headers(result)
@@ -205,7 +208,7 @@ class Stream:
             edit_headers(changes, {"content-length": str(len(result.body)), **routing}, stale)
             changes.clear_route_cache = bool(routing)
             signal.leave_notes(reply, headers | result.figures if result.is_fitted else headers)
-            if not self._route.writes_headers:
+            if not self.route.writes_headers:
                 self._owed_headers = headers
         return reply
 

@@ -25,7 +25,13 @@ class Attempt:
     def __init__(
         self, shop: Workshop, request: ChatRequest, model: Model, caller: Caller, work: Work
     ) -> None:
-        self.result = FitResult(request.body, Outcome.NOT_REQUESTED, model=model.name, work=work)
+        self.result = FitResult(
+            request.body,
+            Outcome.NOT_REQUESTED,
+            model=model.name,
+            model_label=model.label,
+            work=work,
+        )
         self.request, self.model, self.caller = request, model, caller
         self._shop, self._work = shop, work
         self._default_reserve = shop.settings.default_output_reserve
@@ -160,6 +166,7 @@ class Attempt:
             self._history, self._fields = chosen.pieces(ledger.edits), shortening.fields
             result.outcome, result.estimate = Outcome.FITTED, chosen.tokens(ledger)
             result.kept, result.edits = chosen.kept, ledger.edits
+            result.added = [message for new in chosen.inserts.values() for message in new]
             result.steps, result.savings = tuple(chosen.steps), chosen.savings
         return True
 

@@ -4,18 +4,27 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from middleout.chat.decoding import mask_lone_surrogates
 from middleout.chat.errors import UnreadableRequestError
-from middleout.chat.message import Message, decode_message, text_of
+from middleout.chat.message import decode_message, readable
 from middleout.chat.request import split
 from middleout.fit.budget import Budget, input_target
 from middleout.fit.caller import ANYONE, Caller
 from middleout.fit.fitter import Fitter
 from middleout.fit.frame import Frame
-from middleout.fit.result import FitResult
+from middleout.fit.result import FitResult, Outcome
 from middleout.tokens.ledger import Ledger
-from middleout.tokens.typescript import as_json
 
-_PREVIEW = 60
+_REASONS = {
+    Outcome.FITS: "it is within the target",
+    Outcome.UNFITTABLE: "what must be kept is itself over the target",
+    Outcome.DISABLED: "proxy.middle_out.enabled is false in the config",
+    Outcome.NOT_REQUESTED: 'the request lacks "transforms": ["middle-out"], or opts out',
+    Outcome.EXCLUDED: "its model is in proxy.middle_out.exclusions",
+    Outcome.UNKNOWN_MODEL: "no window is known for its model; add it under limits.models",
+    Outcome.NO_ROOM: "the output reserve (max_tokens) takes the whole window",
+    Outcome.TOO_LARGE: "it is over proxy.middle_out.max_body_bytes",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,16 +34,34 @@ class MessageFate:
     tokens: int
     tokens_after: int
     fate: str
-    preview: str
+    before: str
+    after: str | None
+    """Only if it was shrunk."""
 
 
 @dataclass(slots=True)
 class Explanation:
     result: FitResult
     messages: list[MessageFate] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
     preamble: int = 0
     tokens_before: int = 0
+    context_window: int | None = None
     tier: str = ""
+
+
+def reason(result: FitResult) -> str:
+    """The outcome in one line."""
+    if result.would:
+        return f"untouched (shadow); otherwise {reason(result.would)}"
+    steps = f" steps={','.join(result.steps)}" if result.steps else ""
+    if result.fallback:
+        return f"fallback: model={result.fallback.name}{steps}"
+    if result.is_fitted or result.outcome is Outcome.REJECTED:
+        figures = " ".join(f"{name}={value}" for name, value in result.figures.items())
+        return f"{result.outcome}: {figures}{steps}"
+    state = "directive removed" if result.changed else "untouched"
+    return f"{state} ({result.outcome}): {result.detail or _REASONS[result.outcome]}"
 
 
 def explain(fitter: Fitter, body: bytes, caller: Caller = ANYONE) -> Explanation:
@@ -45,10 +72,12 @@ def explain(fitter: Fitter, body: bytes, caller: Caller = ANYONE) -> Explanation
         ledger, result = fitter.ledger(request, model), story.result.would or story.result
         story.preamble, story.tokens_before = ledger.preamble(), ledger.total()
         story.tier = model.counting.tier
+        story.context_window = result.context_window or model.context_window or None
         usual = input_target(model, fitter.config.proxy.middle_out.default_output_reserve)
         profile = fitter.profiles[result.profile or "middle-out"]
         frame = Frame(ledger, profile, Budget(model, usual, usual))
         story.messages = list(_fates(ledger, frame, result))
+        story.added = [readable(decode_message(message)) for message in result.added]
     return story
 
 
@@ -56,23 +85,15 @@ def _fates(ledger: Ledger, frame: Frame, result: FitResult) -> Iterator[MessageF
     kept = {index for run in result.kept or [range(len(ledger.roles))] for index in run}
     pinned = {*range(frame.lead), *frame.pins}
     for index, raw in enumerate(ledger.request.messages):
+        message, text_after = decode_message(raw), None
         tokens = after = ledger.tokens(index)
         if index not in kept:
-            fate, after = "dropped", 0
-        elif index in result.edits:
-            fate, after = "shrunk", ledger.measure(result.edits[index])
+            fate, after = "summarised" if "summary" in result.steps else "dropped", 0
+        elif edited := result.edits.get(index):
+            fate, after = "shrunk", ledger.measure(edited)
+            text_after = readable(decode_message(mask_lone_surrogates(edited)))
         else:
             fate = (
                 "pinned" if index in pinned else "protected" if index >= frame.last_cut else "kept"
             )
-        message = decode_message(raw)
-        yield MessageFate(index, message.role, tokens, after, fate, _preview(message))
-
-
-def _preview(message: Message) -> str:
-    words = [
-        text_of(p) or f"[{p.get('type')}]" if isinstance(p, dict) else p for p in message.parts
-    ]
-    words += [as_json(call.get("function", call)) for call in message.calls]
-    text = " ".join(" ".join(word[: 4 * _PREVIEW] for word in words).split())
-    return text if len(text) <= _PREVIEW else text[: _PREVIEW - 3] + "..."
+        yield MessageFate(index, message.role, tokens, after, fate, readable(message), text_after)

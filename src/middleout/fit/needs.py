@@ -17,6 +17,11 @@ class Block(NamedTuple):
     text: str
 
 
+class Run(NamedTuple):
+    engine: str
+    work: Callable[[], str]
+
+
 @dataclass(frozen=True, slots=True)
 class SummaryNeed:
     stops: list[tuple[int, str]]
@@ -34,7 +39,7 @@ class SummaryNeed:
 @dataclass(slots=True)
 class Needs:
     blocks: list[Block] = field(default_factory=list)
-    runs: dict[int, Callable[[], str]] = field(default_factory=dict)
+    runs: dict[int, Run] = field(default_factory=dict)
     """Slow engines' work, by key."""
     summary: SummaryNeed | None = None
     next_summary: SummaryNeed | None = None

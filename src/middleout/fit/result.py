@@ -51,6 +51,8 @@ class FitResult:
     """The messages that stayed, by their original index, if any were dropped."""
     edits: Mapping[int, bytes] = field(default_factory=dict, repr=False)
     """The messages that were rewritten, by their original index."""
+    added: Sequence[bytes] = field(default=(), repr=False)
+    """New messages, such as a summary."""
     steps: tuple[str, ...] = ()
     """What changed the request beyond dropping."""
     savings: Mapping[str, int] = field(default_factory=dict)
@@ -64,6 +66,7 @@ class FitResult:
     would: "FitResult | None" = None
     """In shadow mode, what would have been done."""
     model: str = ""
+    model_label: str = ""
     context_window: int | None = None
     target_input_tokens: int | None = None
     detail: str = ""

@@ -6,7 +6,7 @@ from functools import partial
 
 import msgspec
 
-from middleout.chat.message import USER, decode_message, text_of
+from middleout.chat.message import USER, decode_message, readable
 from middleout.chat.units import units
 from middleout.fit.budget import Budget
 from middleout.fit.cuts import BRIDGE
@@ -15,7 +15,6 @@ from middleout.fit.grid import CELLS_PER_WINDOW
 from middleout.fit.needs import Needs, SummaryNeed
 from middleout.fit.plan import Plan
 from middleout.tokens.ledger import Ledger
-from middleout.tokens.typescript import as_json
 
 MAX_SUMMARY_TOKENS = 2048
 _SHARE_OF_BUDGET = 8
@@ -90,6 +89,4 @@ class Summaries:
 
     def _spoken(self, index: int) -> str:
         message = decode_message(self._ledger.request.messages[index])
-        words = [text_of(part) or "[attachment]" for part in message.parts]
-        words += [f"calls {as_json(call.get('function', call))}" for call in message.calls]
-        return f"{message.role}: " + "\n".join(words)
+        return f"{message.role}: {readable(message)}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import chain
 from types import MappingProxyType
 from typing import Any
 
@@ -38,6 +39,8 @@ class Model:
     signed_thinking: bool = False
     fallback: str | None = None
     tokenizer: str | None = None
+    label: str = "other"
+    """For metrics: what the operator or a backend calls it, never what only a client does."""
     source: str = ""
     """Who gave the window."""
     backends: tuple[str, ...] = ()
@@ -57,6 +60,9 @@ class _Server:
         self.discovered = report.models if report else {}
         self._listed = PatternMap(self.listed)
 
+    def keys_for(self, model: str) -> list[str]:
+        return [model] if model in self.discovered else self._listed.keys_for(model)
+
     def layers(self, model: str) -> _Layers:
         layers: _Layers = [("config", entry) for entry in self._listed.all(model)]
         listing = self.discovered.get(model)
@@ -74,12 +80,16 @@ class LimitsTable:
     ) -> None:
         self._settings = settings
         self._configured = PatternMap(settings.models)
-        self._templates = templates
+        self._reports, self._templates = reports, templates
         self._catalogue = reports[CATALOGUE].models if CATALOGUE in reports else {}
         declared = {backend.name: backend for backend in settings.backends}
         names = [name for name in {**declared, **reports} if name != CATALOGUE]
         self._servers = [_Server(name, declared.get(name), reports.get(name)) for name in names]
         self._cached = lru_cache(maxsize=4096)(self._resolve)
+
+    def under(self, settings: Limits) -> "LimitsTable":
+        """What the sources have said, under other settings."""
+        return LimitsTable(settings, self._reports, self._templates)
 
     def lookup(self, model: str, allowed: frozenset[str] | None = None) -> Model:
         """`allowed` names the backends that the request may reach; None means all."""
@@ -125,11 +135,16 @@ class LimitsTable:
             signed_thinking=bool(first("signed_thinking")),
             fallback=first("fallback"),
             tokenizer=method if isinstance(method, str) else first("tokenizer"),
+            label=self._label(name, list(serving)),
             source=tightest.get("source", ""),
             backends=tuple(server.name for server in serving),
             providers=tuple(sorted(providers - {""})),
             rejects_unknown_fields=any(server.is_strict for server in serving),
         )
+
+    def _label(self, name: str, servers: list[_Server]) -> str:
+        listed = (key for server in servers for key in server.keys_for(name))
+        return next(chain(listed, self._configured.keys_for(name)), "other")
 
     def _facts(self, name: str, kind: str, own: _Layers) -> dict[str, Any]:
         """Each fact from the first source, and its most specific entry, that states it."""

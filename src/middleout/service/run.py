@@ -1,4 +1,4 @@
-"""`serve`: one worker in this process, or a supervisor with several."""
+"""`serve`: one worker in this process, or a supervisor with workers of its own."""
 
 import socket
 from contextlib import suppress
@@ -8,18 +8,31 @@ from starlette.applications import Starlette
 
 from middleout.admin.health import health_routes
 from middleout.admin.server import listen_on, serve_in_background
+from middleout.admin.tokens import is_api_on
+from middleout.config.load import load_config
 from middleout.config.validate import ConfigError
 from middleout.service.supervisor import Supervisor
 from middleout.service.worker import Worker
 
 
 def serve(path: Path | None, workers: int) -> None:
-    service = Supervisor(path, workers) if workers > 1 else Worker(path)
-    listen = service.state.config.listen
+    listen = load_config(path).listen
     _refuse_if_taken(listen.grpc)
-    serve_in_background(
-        Starlette(routes=health_routes(service)), listen_on(listen.admin, "listen.admin")
-    )
+    # The API and retrieval do real work, so they never share a process with the request path.
+    is_alone = workers == 1 and not is_api_on() and not listen.retrieve
+    service = Worker(path) if is_alone else Supervisor(path, workers)
+    state, admin = service.state, Starlette(routes=health_routes(service))
+    if is_api_on():
+        from middleout.admin.app import admin_app  # the MCP SDK is slow to import
+
+        state.start()
+        admin = admin_app(service)
+    serve_in_background(admin, listen_on(listen.admin, "listen.admin"))
+    if listen.retrieve:
+        from middleout.admin.retrieve import retrieve_app
+
+        app = retrieve_app(state.store, lambda: state.config)
+        serve_in_background(app, listen_on(listen.retrieve, "listen.retrieve"))
     service.run()
 
 

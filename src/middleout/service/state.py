@@ -4,82 +4,134 @@ import logging
 import threading
 from pathlib import Path
 
+from middleout.admin.tokens import is_api_on
 from middleout.api import check_engines, library_paths, load_config
+from middleout.config.overrides import Overrides, decode_overrides, overridden, restraints
 from middleout.config.schema import Config
 from middleout.config.validate import ConfigError
 from middleout.config.watch import FileWatch
 from middleout.fit.fitter import Fitter
+from middleout.fit.workshop import LibraryFiles
+from middleout.limits.sources.source import Source, SourceError
 from middleout.limits.sources.tracker import Tracker
 from middleout.logs import configure_logs, log, log_failure
+from middleout.store.interface import StoreError
+from middleout.store.open import open_store
 
 POLL_SECONDS = 0.2
-_FIXED_AT_START = "listen", "tracing"
+_FIXED_AT_START = "listen", "tracing", "store"
 
 
 class State:
     def __init__(
-        self, path: Path | None, last_good: Config | None = None, *, is_quiet: bool = False
+        self, path: Path | None, last_good: Config | None = None, *, fits: bool = True
     ) -> None:
         """A worker that is replaced while the file is broken starts from `last_good`.
 
-        A supervisor's state `is_quiet`, because its workers log the same events.
+        A supervisor `fits` no traffic: it loads no vocabulary ahead, and leaves logging to workers.
         """
-        self._path = path
-        self._lock = threading.Lock()
+        self._path, self._fits = path, fits
+        self._log = log if fits else (lambda *_, **__: None)
+        self._changing = threading.RLock()
         self._is_started = False
-        self._log = (lambda *_, **__: None) if is_quiet else log
         try:
-            self.config, self.config_is_current = load_config(path), True
+            self.file, self._file_is_current = load_config(path), True
         except ConfigError:
             if last_good is None:
                 raise
-            self.config, self.config_is_current = last_good, False
-        self._watch = FileWatch(lambda: [path, *library_paths(self.config)] if path else [])
-        self._files = check_engines(self.config)
-        configure_logs(self.config.log.level)
-        self.tracker = Tracker(self.config.limits, self._rebuild)
-        self.fitter = Fitter(self.config, self.tracker.table, self._files)
+            self.file, self._file_is_current = last_good, False
+        configure_logs(self.file.log.level)
+        self._watch = FileWatch(lambda: [path, *library_paths(self.file)] if path else [])
+        self.store = open_store(self.file.store)
+        self.revision, self.overrides = 0, Overrides()
+        self.overrides_error: str | None = None
+        self.tracker = Tracker(self.file.limits, self._on_new_limits)
+        self.fitter = Fitter(self.file, self.tracker.table, check_engines(self.file))
         """Replaced whole, so a request that keeps one has a single snapshot throughout."""
+
+    @property
+    def config(self) -> Config:
+        """The file with the overrides on it."""
+        return self.fitter.config
+
+    @property
+    def config_is_current(self) -> bool:
+        return self._file_is_current and not self.overrides_error
 
     def start(self) -> None:
         """Until this is called, no source is polled and no vocabulary is loaded."""
         self._is_started = True
         self.tracker.start()
-        self.fitter.warm()
+        if is_api_on() or self.file.store.url:
+            source = Source("(overrides)", self._poll_overrides, POLL_SECONDS)
+            source.attempt()
+            threading.Thread(target=source.repeat, args=[threading.Event()], daemon=True).start()
+        self._on_new_limits()
 
     def reload_if_changed(self) -> None:
         if not self._watch.poll():
             return
-        self.config_is_current = False
+        self._file_is_current = False
         try:
-            self._reload()
+            self._reload(load_config(self._path))
         except ConfigError as error:
             self._log(logging.ERROR, "config_refused", error=str(error))
         except Exception as error:
             log_failure("config_refused", error)
 
-    def _reload(self) -> None:
-        config, tracker = load_config(self._path), self.tracker
-        files = check_engines(config)
-        if config.limits != tracker.settings:
-            tracker = Tracker(config.limits, self._rebuild, previous=tracker)
+    def read_overrides(self) -> None:
+        """Raises `StoreError`, or `ConfigError` for a document that can't be read."""
+        revision, document = self.store.read_overrides()
+        overrides = decode_overrides(document)
+        with self._changing:
+            if (revision, overrides) != (self.revision, self.overrides):
+                self.revision, self.overrides = revision, overrides
+                self._apply()
+                self._log(
+                    logging.INFO, "overrides_applied", revision=revision, keys=list(overrides)
+                )
+
+    def _poll_overrides(self) -> None:
+        try:
+            self.read_overrides()
+        except StoreError as error:
+            raise SourceError(str(error)) from None
+
+    def _reload(self, file: Config) -> None:
         for key in _FIXED_AT_START:
-            if getattr(config, key) != getattr(self.config, key):
+            if getattr(file, key) != getattr(self.file, key):
                 self._log(logging.WARNING, "restart_needed", key=key)
-        with self._lock:
-            replaced, self.tracker, self.config = self.tracker, tracker, config
-            self._files = files
+        replaced = tracker = self.tracker
+        if file.limits != tracker.settings:
+            tracker = Tracker(file.limits, self._on_new_limits, previous=tracker)
+        with self._changing:
+            self.file, self.tracker, self._file_is_current = file, tracker, True
+            self._apply()
         if tracker is not replaced and self._is_started:
             replaced.stop()
             tracker.start()
-        self._rebuild()
-        self.config_is_current = True
-        configure_logs(config.log.level)
-        self._log(logging.INFO, "config_reloaded", enabled=config.proxy.middle_out.enabled)
+        configure_logs(file.log.level)
+        self._log(logging.INFO, "config_reloaded", enabled=self.config.proxy.middle_out.enabled)
 
-    def _rebuild(self) -> None:
-        with self._lock:
-            fitter = Fitter(self.config, self.tracker.table, self._files, self.fitter)
-            if self._is_started:
-                fitter.warm()
-            self.fitter = fitter
+    def _apply(self) -> None:
+        try:
+            config, self.overrides_error = overridden(self.file, self.overrides), None
+            files = check_engines(config)
+        except ConfigError as error:  # the file no longer has something that they name
+            config, self.overrides_error = (
+                overridden(self.file, restraints(self.overrides)),
+                str(error),
+            )
+            files = check_engines(config)
+            self._log(logging.ERROR, "overrides_refused", error=self.overrides_error)
+        self._rebuild(config, files)
+
+    def _on_new_limits(self) -> None:
+        with self._changing:
+            self._rebuild(self.config, self.fitter.shop.files)
+
+    def _rebuild(self, config: Config, files: LibraryFiles) -> None:
+        fitter = Fitter(config, self.tracker.table, files, self.fitter)
+        if self._is_started and self._fits:
+            fitter.warm()
+        self.fitter = fitter

@@ -24,13 +24,16 @@ _RESTART_PAUSE_SECONDS = 0.5
 
 class Supervisor:
     def __init__(self, path: Path | None, workers: int) -> None:
-        self.state = State(path, is_quiet=True)
+        self.state = State(path, fits=False)
         self._path = path
         self._workers = workers
         self._children: list[Child] = []
         self._phase: str | None = STARTING
         self._restarts = 0
         self._stopping = threading.Event()
+
+    def is_alive(self) -> bool:
+        return True  # it replaces a stuck worker itself
 
     def why_unready(self) -> str | None:
         is_served = any(child.why_unready is None for child in self._children)
@@ -67,7 +70,7 @@ class Supervisor:
                 child.process.kill()
 
     def _spawn(self, index: int) -> Child:
-        return Child(self._path, index, self.state.config)
+        return Child(self._path, index, self.state.file)
 
     def _await_start(self) -> None:
         for child in self._children:

@@ -14,6 +14,7 @@ import uvloop
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from prometheus_client import Metric
 
+from middleout.assist.assistant import Assistant
 from middleout.config.schema import Config
 from middleout.config.validate import ConfigError
 from middleout.extproc.server import SERVICE, Processor, create_server
@@ -27,6 +28,7 @@ from middleout.telemetry.report import Reporter, Spans
 STARTING = "starting"
 GRACE_SECONDS = 5
 _STALL_SECONDS = 0.9
+_STUCK_SECONDS = 10
 _FIRST_LIMITS_SECONDS = 3
 
 
@@ -42,19 +44,28 @@ class Worker:
         self._spans = _spans(state.config)
         self._metrics = Metrics()
         reporter = Reporter(self._metrics, self._spans)
-        self._processor = Processor(lambda: state.fitter, reporter, listen.max_bytes_in_flight)
+        assistant = Assistant(state.store, self._metrics)
+        self._processor = Processor(
+            lambda: state.fitter, reporter, assistant, listen.max_bytes_in_flight
+        )
         self._metrics.registry.register(Gauges(state, self._processor))
         self._phase: str | None = STARTING
 
     def collect(self) -> Iterable[Metric]:
         return self._metrics.registry.collect()
 
+    def is_alive(self) -> bool:
+        return self._phase is not None or self._loop_turns_within(_STUCK_SECONDS)
+
     def why_unready(self) -> str | None:
-        if self._phase:
-            return self._phase
+        return self._phase or (
+            None if self._loop_turns_within(_STALL_SECONDS) else "the event loop is stalled"
+        )
+
+    def _loop_turns_within(self, seconds: float) -> bool:
         turned = threading.Event()
         self._loop.call_soon_threadsafe(turned.set)
-        return None if turned.wait(_STALL_SECONDS) else "the event loop is stalled"
+        return turned.wait(seconds)
 
     def run(self) -> None:
         # A counting thread may keep the GIL this long while the loop waits; the default is 5 ms.
@@ -102,6 +113,10 @@ class Worker:
                 server.add_insecure_port(address)
         except RuntimeError:
             raise ConfigError(f"listen.grpc: can't use {address}; is it taken?") from None
+        if address.startswith(
+            "unix:"
+        ):  # Envoy runs as another user; the folder decides who gets in
+            Path(address.removeprefix("unix:")).chmod(0o666)
         await server.start()
         gc.freeze()  # what start-up built needn't be walked by every collection
         self._phase = None

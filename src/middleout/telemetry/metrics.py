@@ -26,10 +26,32 @@ class Metrics:
         self.shadowed = {outcome: shadowed.labels(outcome.value) for outcome in Outcome}
         self.steps = self._counter("steps", "Changes beyond dropping messages.", "step")
         self.engine_savings = self._counter(
-            "engine_tokens_saved", "Tokens that engines took out of what was sent.", "engine"
+            "engine_tokens_saved",
+            "Tokens that engines took out of what was sent.",
+            "model",
+            "profile",
+            "engine",
         )
         self.engine_runs = self._counter(
             "engine_runs", "Texts given to engines, cached results aside.", "engine", "status"
+        )
+        by = "model", "profile"
+        self.fits = self._counter("fits", "Fitted requests.", *by)
+        self.fit_dropped = self._counter("fit_messages_dropped", "Messages that fits dropped.", *by)
+        self.fit_bytes = self._counter("fit_bytes_saved", "Bytes that fits took out.", *by)
+        self.summaries = self._counter(
+            "summaries", "Requests that wanted a summary: ready, awaited or missing.", "result"
+        )
+        self.summary_jobs = self._counter(
+            "summary_jobs", "Summary jobs, by how they ended.", "result"
+        )
+        self.summary_calls = self._counter("summary_calls", "Calls to the summariser.")
+        self.summary_tokens = self._counter(
+            "summary_tokens", "The usage that the summariser reported.", "kind"
+        )
+        self.store_failures = self._counter("store_failures", "Times that the store didn't answer.")
+        self.store_refusals = self._counter(
+            "store_refusals", "Blocks that the store's caps refused."
         )
         overflows = self._counter(
             "overflows", "Requests that a backend refused as too long.", "action"

@@ -62,9 +62,13 @@ class Reporter:
         metrics, result = self._metrics, report.result
         for step in result.steps:
             metrics.steps.labels(step).inc()
-        for engine, tokens in result.savings.items():
-            metrics.engine_savings.labels(engine).inc(max(0, tokens))
         if result.is_fitted:
+            by = result.model_label, result.profile
+            for engine, tokens in result.savings.items():
+                metrics.engine_savings.labels(*by, engine).inc(max(0, tokens))
+            metrics.fits.labels(*by).inc()
+            metrics.fit_dropped.labels(*by).inc(result.dropped)
+            metrics.fit_bytes.labels(*by).inc(max(0, report.size - len(result.body)))
             metrics.bytes_before.observe(report.size)
             metrics.bytes_after.observe(len(result.body))
             metrics.tokens_after.observe(result.estimated_input_tokens or 0)

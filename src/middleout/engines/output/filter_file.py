@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from middleout.config.schema import Count, Positive, Section
+from middleout.config.schema import Count, Positive
+from middleout.config.section import Section
 
 Patterns = tuple[str, ...]
 

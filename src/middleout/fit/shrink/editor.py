@@ -10,7 +10,7 @@ from middleout.chat.texts import RawMessage
 from middleout.engines.context import Context
 from middleout.engines.contract import Engine
 from middleout.engines.pipeline import Pipeline, Status
-from middleout.fit.needs import Block, Needs, Supplies
+from middleout.fit.needs import Block, Needs, Run, Supplies
 from middleout.fit.shrink.stages import Engines
 from middleout.tokens.ledger import Ledger
 from middleout.tokens.rewrites import Draft
@@ -63,11 +63,19 @@ class Editor:
         )
         return Draft(edited, tuple(saved.items()), blocks, is_final=not self._is_waiting)
 
-    def picture(self, index: int, engine: Engine[Any], context: Context) -> Draft:
+    def picture(self, index: int, engine: Engine[Any], context: Context | None) -> Draft:
         """The message with its one text as content parts, if the model charges less for those."""
+        if context is None:
+            return Draft()
         message, self._is_waiting = RawMessage(self._ledger.current(index)), False
         text = message.sole_text()
-        parts = text and len(text) <= engine.max_chars and self.run_slowly(engine, text, context)
+        try:
+            parts = (
+                text and len(text) <= engine.max_chars and self.run_slowly(engine, text, context)
+            )
+        except Exception:  # as in a pipeline, a broken engine costs a saving and no more
+            self._ledger.work.engine_runs[engine.id, Status.FAILED] += 1
+            return Draft()
         if not parts or parts == text:
             return Draft(is_final=not self._is_waiting)
         edited = message.with_content(parts.encode())
@@ -79,9 +87,14 @@ class Editor:
         """A slow engine's result if the edge has it; until then, the text as it is."""
         if self._supplies.runs is None:
             return engine.run(text, context)
-        key = hash((id(engine), hash(self._ledger.salt + text.encode())))
+        key = hash(
+            (id(engine), context.command, context.tool, hash(self._ledger.salt + text.encode()))
+        )
         if key not in self._supplies.runs:
-            self._needs.runs[key], self._is_waiting = partial(engine.run, text, context), True
+            self._needs.runs[key], self._is_waiting = (
+                Run(engine.id, partial(engine.run, text, context)),
+                True,
+            )
         return self._supplies.runs.get(key, text)
 
 

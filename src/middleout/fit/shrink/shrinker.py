@@ -104,7 +104,9 @@ class Shrinker:
             [(self._ledger.keys[i], self._reading.keys[i]) for i in indices],
             self._tag + 2,
             lambda index: self._editor.picture(
-                index, engine, self._reading.context(index) or PROSE
+                index,
+                engine,
+                self._reading.context(index) or (PROSE if roles[index] == USER else None),
             ),
         )
 

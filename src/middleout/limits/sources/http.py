@@ -1,7 +1,7 @@
 """JSON over HTTP, bounded in size and time."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
@@ -19,6 +19,10 @@ _CONNECT_SECONDS = 2
 class RefusedError(SourceError):
     """The server answered, with an error."""
 
+    def __init__(self, message: str, content: bytes) -> None:
+        super().__init__(message)
+        self.content = content
+
 
 Api = Callable[..., Any]
 """`api(path)` is a GET and `api(path, body)` a POST; both give the decoded answer."""
@@ -26,26 +30,32 @@ Api = Callable[..., Any]
 _tls = cache(httpx.create_ssl_context)
 
 
-def fetch(url: str, credential: Credential, body: object = None, seconds: float = 10) -> bytes:
+def fetch(
+    url: str,
+    credential: Credential,
+    body: object = None,
+    seconds: float = 10,
+    headers: Mapping[str, str] | None = None,
+) -> bytes:
     deadline, content = time.monotonic() + seconds, bytearray()
     try:
         with httpx.stream(
             "GET" if body is None else "POST",
             url,
             json=body,
-            headers=bearer_header(credential),
+            headers={**bearer_header(credential), **(headers or {})},
             timeout=httpx.Timeout(seconds, connect=_CONNECT_SECONDS),
             verify=_tls(),
             follow_redirects=True,  # httpx drops the key if a redirect leaves the origin
         ) as response:
-            if not response.is_success:
-                raise RefusedError(f"HTTP {response.status_code} from {response.url.path}")
             for chunk in response.iter_bytes():
                 content += chunk
                 if len(content) > MAX_RESPONSE_BYTES or time.monotonic() > deadline:
                     raise SourceError("the answer is too large or too slow")
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise SourceError(f"no answer ({type(error).__name__})") from None
+    if not response.is_success:
+        raise RefusedError(f"HTTP {response.status_code} from {response.url.path}", bytes(content))
     return bytes(content)
 
 

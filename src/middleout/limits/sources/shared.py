@@ -4,12 +4,8 @@ import hashlib
 import os
 from pathlib import Path
 
-import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
-
 from middleout.config.schema import SharedCache
-from middleout.config.secrets import from_environment
+from middleout.connections import connect_redis
 from middleout.limits.snapshot import (
     MAX_SNAPSHOT_BYTES,
     Report,
@@ -18,21 +14,13 @@ from middleout.limits.snapshot import (
 )
 from middleout.limits.sources.source import SourceError
 
-_TIMEOUT_SECONDS = 1
-
 
 class SharedSnapshot:
     """`key` holds the snapshot and `key:digest` its hash, which is all that a follower polls."""
 
     def __init__(self, settings: SharedCache) -> None:
         self._key, self._digest_key = settings.key, f"{settings.key}:digest"
-        self._client = redis.Redis.from_url(
-            settings.url,
-            password=from_environment(settings.password_env),
-            socket_timeout=_TIMEOUT_SECONDS,
-            socket_connect_timeout=_TIMEOUT_SECONDS,
-            retry=Retry(NoBackoff(), 0),
-        )
+        self._client = connect_redis(settings.url, settings.password_env)
         self._digest_read: object = None
         self._file = Path(settings.file) if settings.file else _default_file(settings)
 

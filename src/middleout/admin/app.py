@@ -1,0 +1,153 @@
+"""The admin API over HTTP and MCP, and the dashboard's page."""
+
+import asyncio
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+from mcp import types
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from middleout.admin.health import health_routes
+from middleout.admin.host import Host
+from middleout.admin.openapi import Problem, arguments_schema, openapi_document
+from middleout.admin.operations import OPERATIONS, Operation
+from middleout.admin.tokens import scope_of
+from middleout.admin.tools import MAX_REQUEST_BYTES, RefusalError, ToolEndpoint
+from middleout.config.validate import ConfigError
+from middleout.logs import log_failure
+from middleout.priority import lower_thread_priority
+from middleout.store.interface import StoreError
+
+# The page holds no data of its own: all that it shows comes from the API, with the token.
+_PAGE_FILES = {
+    "/": ("index.html", "text/html"),
+    "/style.css": ("style.css", "text/css"),
+    **{
+        f"/{name}.js": (f"{name}.js", "text/javascript")
+        for name in ("main", "shared", "preview", "live", "editor")
+    },
+}
+_HEADERS = {
+    "content-security-policy": (
+        "default-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'"
+    ),
+    "x-content-type-options": "nosniff",
+    "cache-control": "no-store",
+}
+_BY_NAME = {operation.name: operation for operation in OPERATIONS}
+
+
+def admin_app(host: Host) -> Starlette:
+    api = _Api(host)
+    tools = [
+        types.Tool(name=o.name, description=o.description, input_schema=arguments_schema(o))
+        for o in OPERATIONS
+    ]
+    endpoint, document = ToolEndpoint(tools, api.call_tool), msgspec.json.encode(openapi_document())
+    guarded: list[BaseRoute] = [
+        *(Route(o.path, partial(api.call_http, o), methods=[o.method]) for o in OPERATIONS),
+        Route("/api/openapi.json", lambda _: _json(200, document)),
+        Route("/api/mcp", endpoint, methods=["POST"]),
+    ]
+    unguarded = [*health_routes(host), *(_page(path, *file) for path, file in _PAGE_FILES.items())]
+    guard = Middleware(_RequireToken, open_paths={route.path for route in unguarded})
+    return Starlette(routes=[*unguarded, *guarded], middleware=[guard], lifespan=endpoint.lifespan)
+
+
+class _RequireToken:
+    """Closed unless listed, so that a new route can't be left open by mistake."""
+
+    def __init__(self, app: ASGIApp, open_paths: set[str]) -> None:
+        self._app, self._open_paths = app, open_paths
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app
+        is_open = scope["type"] == "lifespan" or scope["path"] in self._open_paths
+        if not is_open and not scope_of(Request(scope).headers.get("authorization", "")):
+            refusal = _refusal(
+                RefusalError(401, "send the admin token as `authorization: Bearer TOKEN`")
+            )
+            refusal.headers["www-authenticate"] = "Bearer"
+            app = refusal
+        await app(scope, receive, send)
+
+
+class _Api:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._threads = ThreadPoolExecutor(2, initializer=lower_thread_priority)
+
+    async def call_http(self, operation: Operation, request: Request) -> Response:
+        try:
+            _authorise(operation, request)
+            body = await _read(request) if operation.has_body else b""
+            named = {**request.query_params, **request.path_params}
+            return _json(200, await self._run(operation, body or b"{}", named))
+        except RefusalError as refusal:
+            return _refusal(refusal)
+
+    async def call_tool(self, request: Request, name: str, arguments: dict[str, Any]) -> str:
+        if name not in _BY_NAME:
+            raise RefusalError(404, "there is no such tool")
+        _authorise(_BY_NAME[name], request)
+        return (await self._run(_BY_NAME[name], msgspec.json.encode(arguments), {})).decode()
+
+    async def _run(self, operation: Operation, body: bytes, named: Mapping[str, str]) -> bytes:
+        return await asyncio.wrap_future(
+            self._threads.submit(self._perform, operation, body, named)
+        )
+
+    def _perform(self, operation: Operation, body: bytes, named: Mapping[str, str]) -> bytes:
+        try:
+            fields = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
+            # Text in a URL has no type, so only there may "true" stand for true.
+            merged = msgspec.json.encode({**fields, **named})
+            arguments = msgspec.json.decode(merged, type=operation.takes, strict=operation.has_body)
+            return msgspec.json.encode(operation.run(self._host, arguments))
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, ConfigError) as error:
+            raise RefusalError(400, str(error)) from None
+        except StoreError as error:
+            raise RefusalError(503, str(error)) from None
+        except RefusalError:
+            raise
+        except Exception as error:
+            log_failure("admin_failed", error)
+            raise RefusalError(500, "an internal error; see the log") from None
+
+
+def _authorise(operation: Operation, request: Request) -> None:
+    if scope_of(request.headers.get("authorization", "")) not in ("write", operation.scope):
+        raise RefusalError(
+            403, f"{operation.name} needs the token with the {operation.scope} scope"
+        )
+
+
+async def _read(request: Request) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_REQUEST_BYTES:
+            raise RefusalError(413, f"the body is over {MAX_REQUEST_BYTES >> 20} MiB")
+    return bytes(body)
+
+
+def _page(path: str, name: str, media_type: str) -> Route:
+    content = (files(__package__) / "dashboard" / name).read_bytes()
+    return Route(path, lambda _: Response(content, headers=_HEADERS, media_type=media_type))
+
+
+def _json(status: int, content: bytes) -> Response:
+    return Response(content, status, _HEADERS, "application/json")
+
+
+def _refusal(refusal: RefusalError) -> Response:
+    return _json(refusal.status, msgspec.json.encode(Problem(str(refusal))))

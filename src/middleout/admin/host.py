@@ -1,0 +1,27 @@
+"""What the admin API needs of the running service."""
+
+from typing import Protocol
+
+from middleout.admin.health import Observed
+from middleout.config.overrides import Overrides
+from middleout.config.schema import Config
+from middleout.fit.fitter import Fitter
+from middleout.limits.sources.tracker import Tracker
+from middleout.store.interface import Store
+
+
+class Settings(Protocol):
+    file: Config
+    fitter: Fitter
+    tracker: Tracker
+    store: Store
+    revision: int
+    overrides: Overrides
+    overrides_error: str | None
+
+    def read_overrides(self) -> None: ...
+
+
+class Host(Observed, Protocol):
+    @property
+    def state(self) -> Settings: ...

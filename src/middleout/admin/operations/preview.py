@@ -1,0 +1,111 @@
+"""Show what would be done to a request, and do nothing."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from middleout.admin.host import Host
+from middleout.admin.operations.arguments import Arguments
+from middleout.admin.samples import samples
+from middleout.api import check_engines
+from middleout.assist.assistant import order_for
+from middleout.config.derive import with_profile_forced, with_window
+from middleout.config.references import check_references
+from middleout.extproc.signal import response_headers
+from middleout.fit.caller import Caller
+from middleout.fit.explain import MessageFate, explain, reason
+from middleout.fit.fitter import Fitter
+from middleout.fit.needs import Supplies
+
+
+class PreviewArguments(Arguments):
+    request: Annotated[msgspec.Raw, Meta(description="A chat request, or a string that holds one.")]
+    profile: Annotated[str | None, Meta(description="Use this, with or without an opt-in.")] = None
+    window: Annotated[int | None, Meta(description="Use this context window.")] = None
+    backends: Annotated[frozenset[str] | None, Meta(description="The route's allow-list.")] = None
+    route: Annotated[str, Meta(description="The route's name, for rules.")] = ""
+    header: Annotated[str, Meta(description="The client's x-middle-out header.")] = ""
+    tenant: Annotated[str, Meta(description="Whose stored summaries to use.")] = ""
+
+
+class Preview(msgspec.Struct):
+    outcome: str
+    reason: str
+    profile: str
+    body: Annotated[str, Meta(description="Exactly what the backend would get.")]
+    headers: dict[str, str]
+    context_window: int | None
+    target_input_tokens: int | None
+    tokens_before: int
+    tokens_after: int
+    preamble_tokens: int
+    tier: str
+    savings: dict[str, int]
+    messages: list[MessageFate]
+    added: Annotated[list[str], Meta(description="New messages, such as a summary.")]
+
+
+def preview(host: Host, asked: PreviewArguments) -> Preview:
+    """Fit a request as the request path would. Nothing is stored, and no summary is started."""
+    raw = bytes(asked.request)
+    body = (
+        msgspec.json.decode(raw, type=str).removeprefix("\ufeff").encode()
+        if raw.startswith(b'"')
+        else raw
+    )
+    fitter = _fitter(host, asked)
+    caller = Caller(
+        asked.backends, asked.route, asked.header, asked.tenant, Supplies(can_store=True)
+    )
+    story = explain(fitter, body, caller)
+    if (needs := story.result.needs) and needs.summary:
+        key = order_for(fitter, asked.tenant, needs.summary).key()
+        if text := host.state.store.get(asked.tenant, "summary", key):
+            supplies = Supplies(can_store=True, summaries={needs.summary.key: text})
+            story = explain(fitter, body, replace(caller, supplies=supplies))
+    result = story.result
+    told = result.would or result
+    return Preview(
+        result.outcome,
+        reason(result),
+        told.profile,
+        result.body.decode(errors="replace"),
+        response_headers(result),
+        story.context_window,
+        told.target_input_tokens,
+        story.tokens_before,
+        (told.is_fitted and told.estimated_input_tokens) or story.tokens_before,
+        story.preamble,
+        story.tier,
+        dict(told.savings),
+        story.messages,
+        story.added,
+    )
+
+
+def _fitter(host: Host, asked: PreviewArguments) -> Fitter:
+    live = host.state.fitter
+    config, limits = live.config, live.limits
+    if asked.profile:
+        config = with_profile_forced(config, asked.profile)
+        check_references(config)
+    if asked.window is not None:
+        config = with_window(config, asked.window)
+        limits = limits.under(config.limits)
+    return live if config is live.config else Fitter(config, limits, check_engines(config), live)
+
+
+class Sample(msgspec.Struct):
+    name: str
+    window: int
+    request: str
+
+
+def list_samples(host: Host, _: Arguments) -> list[Sample]:
+    """Made-up requests to try, each with a window that it overflows."""
+    return [
+        Sample(name, window, msgspec.json.format(msgspec.json.encode(request), indent=1).decode())
+        for name, window, request in samples()
+    ]

@@ -1,0 +1,70 @@
+"""The admin API's changes: one document, laid over the file's `proxy.middle_out`."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from middleout.config.derive import with_settings
+from middleout.config.load import build_config
+from middleout.config.schema import Config
+from middleout.config.validate import ConfigError, nearest
+
+Overrides = dict[str, Any]
+
+# The rest name files, paths and sizes, which belong to whoever deploys the processor.
+KEYS = (
+    "enabled",
+    "shadow",
+    "exclusions",
+    "profile",
+    "profiles",
+    "client_profiles",
+    "rules",
+    "default_output_reserve",
+    "clamp_output_to",
+    "reject_oversized",
+)
+_RESTRAINTS = KEYS[:3]
+
+
+class _Document(msgspec.Struct):
+    version: Literal[1]
+    middle_out: Overrides
+
+
+def encode_overrides(overrides: Overrides) -> str:
+    return msgspec.json.encode(_Document(1, overrides)).decode()
+
+
+def decode_overrides(document: str) -> Overrides:
+    try:
+        return msgspec.json.decode(document, type=_Document).middle_out if document else {}
+    except msgspec.DecodeError as error:
+        raise ConfigError(f"the stored overrides can't be read: {error}") from None
+
+
+def changed(overrides: Overrides, changes: Overrides) -> Overrides:
+    """None takes an override away. Profiles change one by one, and other keys whole."""
+    for key in changes:
+        if key not in KEYS:
+            raise ConfigError(f"proxy.middle_out.{key}: can't be overridden; {nearest(key, KEYS)}")
+    merged = overrides | changes
+    if isinstance(changes.get("profiles"), dict):
+        profiles = overrides.get("profiles", {}) | changes["profiles"]
+        merged["profiles"] = {name: p for name, p in profiles.items() if p is not None} or None
+    return {key: value for key, value in merged.items() if value is not None}
+
+
+def overridden(file: Config, overrides: Overrides) -> Config:
+    if not overrides:
+        return file
+    data = msgspec.json.decode(msgspec.json.encode(file))
+    own = data.setdefault("proxy", {}).setdefault("middle_out", {})
+    data["proxy"]["middle_out"] = changed(own, overrides)
+    config = build_config(data)
+    return config if file.proxy.middle_out.enabled else with_settings(config, enabled=False)
+
+
+def restraints(overrides: Overrides) -> Overrides:
+    """The overrides that hold us back, which stay in force even if the others no longer apply."""
+    return {key: value for key, value in overrides.items() if key in _RESTRAINTS}
