@@ -2,7 +2,7 @@ PYTHON ?= python3
 CONDA ?= micromamba
 BIN := .venv/bin
 
-.PHONY: help run test lint soak bench tools proto pins
+.PHONY: help run test lint soak bench tools proto schema pins
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z]+:.*## / {printf "  make %-6s %s\n", $$1, $$2}' Makefile
@@ -25,13 +25,21 @@ soak: .venv/dev ## Run the load and fault tests at full length (a few minutes)
 bench: .venv/dev .venv/peers ## Measure speed and memory beside the peers (ARGS picks sections)
 	$(BIN)/python -m tests.bench $(ARGS)
 
-tools: .venv/dev .tools/installed .tools/smollm2 ## Install the programs and the model that tests run
+tools: .venv/dev .tools/installed .tools/conda/bin/promtool .tools/smollm2 ## Install the programs and the model that tests run
 
 .tools/installed: requirements/tools.txt
 	@command -v $(CONDA) >/dev/null || { echo "make tools needs micromamba, or CONDA=mamba"; exit 1; }
 	$(CONDA) create --yes --quiet --prefix $(CURDIR)/.tools/conda --override-channels \
 		--channel conda-forge --file $<
 	@touch $@
+
+# conda-forge has no promtool. With package lists of its own, apt fetches Debian's without root.
+APT := apt-get -qq -o Dir::State::Lists=$(CURDIR)/.tools/apt/lists -o Dir::Cache=$(CURDIR)/.tools/apt
+.tools/conda/bin/promtool: .tools/installed
+	@if command -v promtool >/dev/null; then cp "$$(command -v promtool)" $@; else \
+		mkdir -p .tools/apt/lists/partial && cd .tools/apt && $(APT) update && \
+		{ $(APT) download promtool 2>/dev/null || $(APT) download prometheus; } && \
+		dpkg -x prom*.deb . && cp usr/bin/promtool $(CURDIR)/$@ && rm -r $(CURDIR)/.tools/apt; fi
 
 .tools/smollm2: tests/support/make_model.py | .venv/dev
 	$(BIN)/python $< $@
@@ -40,6 +48,9 @@ tools: .venv/dev .tools/installed .tools/smollm2 ## Install the programs and the
 proto: .venv/dev ## Rebuild the protobuf stubs from proto/
 	$(BIN)/python -m grpc_tools.protoc -Imiddleout/extproc=proto --python_out=src --pyi_out=src \
 		middleout/extproc/ext_proc.proto
+
+schema: .venv/dev ## Rebuild the Helm chart's values.schema.json
+	$(BIN)/python deploy/helm/schema.py deploy/helm/middleout/values.schema.json
 
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 pins: .venv/dev ## Pin requirements/ again from pyproject.toml

@@ -1,0 +1,31 @@
+{{/* Values that the schema allows one by one, but that together would quietly fit nothing. */}}
+{{- define "middleout.validate" -}}
+{{- $v := .Values -}}
+{{- $istio := eq $v.provider "istio" -}}
+{{- $gateway := eq $v.provider "envoy-gateway" -}}
+{{- $clients := $v.envoyGateway.clientTrafficPolicy -}}
+{{- if and $v.enabled $istio (not $v.istio.workloadLabels) -}}
+{{- fail "istio.workloadLabels: name the pods whose proxy gets the filter" -}}
+{{- end -}}
+{{- if and $istio $v.tls.secretName -}}
+{{- fail "tls.secretName: leave it empty under Istio, whose own mTLS covers the connection" -}}
+{{- end -}}
+{{- if and $v.tls.requireClientCertificate (not $v.tls.secretName) -}}
+{{- fail "tls.requireClientCertificate: it needs tls.secretName" -}}
+{{- end -}}
+{{- if and $v.enabled $gateway (not $v.envoyGateway.targetRefs) -}}
+{{- fail "envoyGateway.targetRefs: name the HTTPRoutes or Gateways to fit" -}}
+{{- end -}}
+{{- if and $v.enabled $gateway $clients.enabled (not $clients.targetRefs) -}}
+{{- fail "envoyGateway.clientTrafficPolicy.targetRefs: name the Gateways, or bodies over 32 KiB go on unfitted" -}}
+{{- end -}}
+{{- if and $gateway (eq $v.mode "sidecar") (eq $v.sidecar.transport "tcp") -}}
+{{- fail "sidecar.transport: use unix, because Envoy Gateway refuses a loopback backend" -}}
+{{- end -}}
+{{- if and $v.shared.networkPolicy.enabled (not $v.shared.networkPolicy.proxies) -}}
+{{- fail "shared.networkPolicy.proxies: name the proxies that may reach the processor" -}}
+{{- end -}}
+{{- if and $v.syncer.enabled (not (dig "limits" "cache" nil $v.config)) -}}
+{{- fail "config.limits.cache: the syncer needs its url, to publish there" -}}
+{{- end -}}
+{{- end }}
