@@ -1,0 +1,129 @@
+"""The rendered EnvoyFilter in a real Envoy, in front of a real processor."""
+
+import os
+import signal
+import stat
+import sysconfig
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from middleout.extproc.signal import BACKEND_HEADER, MODEL_HEADER
+from tests.helm.rendered import ISTIO, as_istio, config_text, render, sidecar_patch
+from tests.support.backend import Backend
+from tests.support.chats import HEADER, encode, exchanges, figures, fitter, settings
+from tests.support.envoy import Envoy
+from tests.support.processor import Processor
+from tests.support.programs import eventually, free_port, get, running
+
+LONG = encode(exchanges(20))
+FITTED = fitter().fit(LONG)
+
+
+@pytest.fixture(scope="module")
+def backend():
+    with Backend() as backend:
+        yield backend
+
+
+@pytest.fixture(scope="module")
+def processor(tmp_path_factory):
+    config = settings(rules=[{"route": "chat", "profile": "off"}])
+    with Processor(tmp_path_factory.mktemp("processor"), config) as processor:
+        yield processor
+
+
+@pytest.fixture(scope="module")
+def envoy(tmp_path_factory, processor, backend):
+    with as_istio(Envoy(tmp_path_factory.mktemp("envoy"), processor.grpc, backend.port)) as envoy:
+        yield envoy
+
+
+def cluster_stat(envoy, name):
+    return envoy.stat(rf"cluster\.outbound.*\.{name}")
+
+
+def test_a_request_is_fitted_and_the_header_set(envoy, backend):
+    response = envoy.post(LONG, {"x-test-headers": f'{{"{HEADER}": "the backend\'s"}}'})
+    assert figures(response.headers[HEADER]) == FITTED.figures
+    assert backend.last.body == FITTED.body
+    assert backend.last.headers["content-length"] == str(len(FITTED.body))
+
+
+def test_a_body_over_envoys_default_buffer_is_fitted(envoy):
+    assert HEADER in envoy.post(encode(exchanges(3000, size=100))).headers
+
+
+def test_other_paths_are_untouched(envoy, backend):
+    assert HEADER not in envoy.post(LONG, path="/v1/responses").headers
+    assert backend.last.body == LONG
+
+
+def test_a_client_cannot_send_the_routing_headers(envoy, backend):
+    envoy.post(LONG, {MODEL_HEADER: "dear", BACKEND_HEADER: "private"})
+    assert not {MODEL_HEADER, BACKEND_HEADER} & backend.last.headers.keys()
+
+
+def test_connections_to_the_processor_turn_over(envoy):
+    assert all(HEADER in envoy.post(LONG).headers for _ in range(210))
+    assert cluster_stat(envoy, "upstream_cx_max_requests") > 0
+
+
+def test_a_frozen_processor_is_taken_out_and_back(envoy, processor, backend):
+    processor.process.send_signal(signal.SIGSTOP)
+    try:
+        eventually(lambda: cluster_stat(envoy, "membership_healthy") == 0)
+        assert envoy.post(LONG).is_success
+        assert backend.last.body == LONG
+        assert envoy.stat(r"http\.chat\.ext_proc\..*message_timeouts") == 0
+    finally:
+        processor.process.send_signal(signal.SIGCONT)
+    eventually(lambda: HEADER in envoy.post(LONG).headers)
+
+
+def test_a_named_route_is_the_only_one_and_rules_see_its_name(tmp_path, processor, backend):
+    resources = render(ISTIO, {"istio": {"routes": [{"name": "chat", "backends": ["a", "b"]}]}})
+    with as_istio(Envoy(tmp_path, processor.grpc, backend.port), resources) as envoy:
+        envoy.post(LONG, path="/v1/responses")
+        assert HEADER not in envoy.post(LONG).headers  # the rule for `chat` turns fitting off
+        assert envoy.stat(r"http\.chat\.ext_proc\..*streams_started") == 1
+
+
+@pytest.mark.parametrize(("transport", "workers"), [("unix", 2), ("tcp", 1)])
+def test_the_sidecars_own_command_and_config_serve_envoy(tmp_path, backend, transport, workers):
+    values = {"mode": "sidecar", "sidecar": {"transport": transport}, "workers": workers}
+    config = settings(sections={"listen": {"drain_seconds": 0}})
+    del config["proxy"]["middle_out"]["enabled"]
+    admin = free_port()
+    with tempfile.TemporaryDirectory() as short_path:  # a socket's path has at most 107 bytes
+        folder = Path(short_path)
+        moves = {
+            "/run/middleout": folder,
+            "/etc/middleout": folder,
+            "/tmp/cache": folder,
+            "0.0.0.0:9003": f"127.0.0.1:{admin}",
+            "127.0.0.1:9002": f"127.0.0.1:{(port := free_port())}",
+            "port_value: 9002": f"port_value: {port}",
+        }
+        resources = render(ISTIO, values, {"config": config}, replacing=moves)
+        (folder / "config.yaml").write_text(config_text(resources))
+        [container] = sidecar_patch(resources)["spec"]["template"]["spec"]["initContainers"]
+        env = {variable["name"]: variable["value"] for variable in container["env"]}
+        env["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.defpath])
+        command = *container.get("command", ["middleout"]), *container["args"]
+        envoy = as_istio(Envoy(tmp_path, f"127.0.0.1:{free_port()}", backend.port), resources)
+        with running(*command, env=env) as process:
+            try:
+                eventually(
+                    lambda: get(admin, container["startupProbe"]["httpGet"]["path"]).is_success
+                )
+                assert get(admin, container["livenessProbe"]["httpGet"]["path"]).is_success
+                with envoy:
+                    assert envoy.stat(r"cluster\.middleout\.membership_healthy") == workers
+                    assert figures(envoy.post(LONG).headers[HEADER]) == FITTED.figures
+                open_to_all = [s for s in folder.glob("*.sock*") if s.stat().st_mode & stat.S_IWOTH]
+                assert len(open_to_all) == (workers if transport == "unix" else 0)
+            finally:
+                process.terminate()  # so that a supervisor takes its workers along
+                process.wait(30)

@@ -1,0 +1,134 @@
+"""What the chart accepts and refuses, and what follows from its values."""
+
+import subprocess
+import sys
+import tomllib
+
+import pytest
+import yaml
+
+from middleout.config.schema import MiddleOut
+from middleout.extproc.signal import BACKEND_HEADER, MODEL_HEADER
+from tests.helm.rendered import (
+    CHART,
+    ENVOY_GATEWAY,
+    EVERYTHING,
+    ISTIO,
+    combined,
+    config_text,
+    helm,
+    render,
+    template,
+)
+from tests.support.cli import middleout
+from tests.support.corpus import ROOT
+
+SIDECAR = {"mode": "sidecar"}
+TLS = {"tls": {"secretName": "tls", "requireClientCertificate": True}}
+
+
+def pod(*layers):
+    return render(*layers)["Deployment/middleout"]["spec"]["template"]
+
+
+@pytest.mark.parametrize("layers", [[], [EVERYTHING, ISTIO], [EVERYTHING, ENVOY_GATEWAY, SIDECAR]])
+def test_lint(layers):
+    done = helm("lint", "--strict", CHART, values=combined(*layers))
+    assert done.returncode == 0, done.stdout
+
+
+def test_the_schema_is_current(tmp_path):
+    subprocess.run([sys.executable, CHART.parent / "schema.py", tmp_path / "schema"], check=True)
+    is_current = (tmp_path / "schema").read_text() == (CHART / "values.schema.json").read_text()
+    assert is_current, "run `make schema`"
+
+
+def test_the_image_has_the_version_of_the_package():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert pod()["spec"]["containers"][0]["image"] == f"middleout:{version}"
+
+
+@pytest.mark.parametrize(
+    ("layers", "named"),
+    [
+        ([{"enable": True}], "enable"),
+        ([{"provider": "linkerd"}], "provider"),
+        ([{"shared": {"autoscaling": {"max": 3}}}], "max"),
+        ([{"config": {"limits": {"models": {"m": {"window": 1}}}}}], "window"),
+        ([{"config": {"proxy": {"middle_out": {"default_output_reserve": -1}}}}], "reserve"),
+        ([{"config": {"proxy": {"middle_out": {"enabled": True}}}}], "enabled"),
+        ([{"config": {"listen": {"grpc": "127.0.0.1:1"}}}], "grpc"),
+        ([{"config": {"listen": {"max_bytes_in_flight": None}}}], "max_bytes_in_flight"),
+        ([{"enabled": True, "provider": "istio"}], "istio.workloadLabels"),
+        ([{"enabled": True, "provider": "envoy-gateway"}], "envoyGateway.targetRefs"),
+        (
+            [ENVOY_GATEWAY, {"envoyGateway": {"clientTrafficPolicy": {"targetRefs": []}}}],
+            "clientTrafficPolicy.targetRefs",
+        ),
+        ([ENVOY_GATEWAY, SIDECAR, {"sidecar": {"transport": "tcp"}}], "sidecar.transport"),
+        ([ISTIO, TLS], "tls.secretName"),
+        ([{"tls": {"requireClientCertificate": True}}], "tls.requireClientCertificate"),
+        ([{"shared": {"networkPolicy": {"enabled": True}}}], "networkPolicy.proxies"),
+        ([{"syncer": {"enabled": True}}], "config.limits.cache"),
+    ],
+)
+def test_bad_values_are_refused_by_name(layers, named):
+    done = template(*layers)
+    assert done.returncode != 0
+    assert named in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("layers", "says"),
+    [
+        ([], "fitting is not enabled; models listed: 0"),
+        ([EVERYTHING, ISTIO, SIDECAR], "profile middle-out; models listed: 2"),
+        ([ENVOY_GATEWAY, TLS], "profile middle-out"),
+    ],
+)
+def test_the_config_passes_check(tmp_path, layers, says):
+    (tmp_path / "config.yaml").write_text(config_text(render(*layers)))
+    done = middleout("check", tmp_path / "config.yaml")
+    assert says in done.stdout.decode(), done.stderr
+
+
+def test_the_files_that_the_config_names_are_mounted():
+    resources = render(EVERYTHING, TLS)
+    config = yaml.safe_load(config_text(resources))
+    files = *config["listen"]["tls"].values(), config["limits"]["backends"][1]["api_key_file"]
+    [container] = resources["Deployment/middleout"]["spec"]["template"]["spec"]["containers"]
+    folders = {mount["mountPath"] for mount in container["volumeMounts"] if "subPath" not in mount}
+    assert {file.rpartition("/")[0] for file in files} | {"/etc/middleout"} <= folders
+
+
+@pytest.mark.parametrize(
+    ("config", "restarts"),
+    [
+        ({"limits": {"models": {"m": {"context_window": 1}}}, "log": {"level": "debug"}}, False),
+        ({"listen": {"drain_seconds": 20}}, True),
+        ({"tracing": {"url": "http://collector:4318"}}, True),
+    ],
+)
+def test_only_what_cannot_reload_restarts_pods(config, restarts):
+    assert (pod({"config": config})["metadata"] != pod()["metadata"]) == restarts
+
+
+@pytest.mark.parametrize(
+    ("values", "cpu", "memory"),
+    [
+        ({}, 1, "1024Mi"),
+        ({"workers": 4, "config": {"listen": {"max_bytes_in_flight": 64 << 20}}}, 4, "1920Mi"),
+        ({"resources": {"limits": {"cpu": "500m", "memory": "600Mi"}}}, "500m", "600Mi"),
+    ],
+)
+def test_resources_follow_the_workers_and_their_bytes_in_flight(values, cpu, memory):
+    resources = pod(values)["spec"]["containers"][0]["resources"]
+    assert resources["requests"] == {"cpu": cpu, "memory": memory}
+    assert resources["limits"]["memory"] == memory
+
+
+def test_envoy_gateway_buffers_a_whole_body_and_removes_routing_headers():
+    spec = render(ENVOY_GATEWAY)["ClientTrafficPolicy/middleout"]["spec"]
+    sizes = spec["connection"]["bufferLimit"], spec["http2"]["initialStreamWindowSize"]
+    assert set(map(int, sizes)) == {MiddleOut().max_body_bytes}
+    assert spec["headers"]["earlyRequestHeaders"]["remove"] == [MODEL_HEADER, BACKEND_HEADER]
