@@ -49,7 +49,7 @@ def engine_type(engine_id: str) -> type[Engine[Any]]:
     try:
         loaded = entry.load()
     except Exception as error:
-        raise EngineError(f"{engine_id}: can't load {entry.value}: {error}") from error
+        raise EngineError(f"{engine_id}: {_why_not_loaded(entry, error)}") from error
     is_engine = isinstance(loaded, type) and issubclass(loaded, Engine)
     if not is_engine or getattr(loaded, "id", None) != engine_id:
         raise EngineError(f"{engine_id}: {entry.value} is not an Engine with that id")
@@ -64,6 +64,12 @@ def build_engine(
         return engine(msgspec.convert(settings or {}, engine.Settings), library)
     except msgspec.ValidationError as error:
         raise EngineError(f"{engine_id}: {error}") from None
+
+
+def _why_not_loaded(entry: EntryPoint, error: Exception) -> str:
+    if isinstance(error, ImportError) and entry.dist and entry.extras:
+        return f"{error}; install {entry.dist.name} with the extra [{','.join(entry.extras)}]"
+    return f"can't load {entry.value}: {error}"
 
 
 @cache
