@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from middleout.engines.context import Context, Kind
-from middleout.engines.contract import Engine
+from middleout.engines.contract import Engine, PartsEngine
+from middleout.engines.errors import EngineError
 from middleout.engines.exact import looks_printed
 from middleout.engines.formats import is_data, is_snapshot
 from middleout.engines.library import BUILT_IN, Library
@@ -30,6 +31,9 @@ def compress(
     """
     named = [engines] if isinstance(engines, str) else engines
     built = [build_engine(e, library=library) if isinstance(e, str) else e for e in named]
+    for engine in built:
+        if isinstance(engine, PartsEngine):
+            raise EngineError(f"{engine.id}: gives content parts, not text; name it in a profile")
     if kind is None:
         kind = Kind.OUTPUT if command else _guess_kind(text, built, library)
     count = load_encoding("o200k_base")
