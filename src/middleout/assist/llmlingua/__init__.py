@@ -1,0 +1,1 @@
+"""The `llmlingua` engine. Importing its modules needs the extra of that name."""
