@@ -1,0 +1,1 @@
+"""The `omniglyph` engine. Importing its modules needs the extra of that name."""
