@@ -1,8 +1,9 @@
 PYTHON ?= python3
 CONDA ?= micromamba
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 BIN := .venv/bin
 
-.PHONY: help run test lint soak bench tools proto schema pins
+.PHONY: help run test lint soak fuzz bench tools proto schema pins
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z]+:.*## / {printf "  make %-6s %s\n", $$1, $$2}' Makefile
@@ -22,10 +23,16 @@ lint: .venv/dev ## Run lint, types and the import contract
 soak: .venv/dev ## Run the load and fault tests at full length (a few minutes)
 	MIDDLEOUT_SOAK=full $(BIN)/pytest -s tests/soak
 
+fuzz: .venv/dev ## Fuzz each parser with atheris (FUZZ_SECONDS each, 60 by default)
+	$(BIN)/python -m pip install --quiet atheris
+	for target in body stream media engines; do \
+		$(BIN)/python -m tests.fuzz $$target -max_total_time=$(or $(FUZZ_SECONDS),60) || exit 1; done
+
 bench: .venv/dev .venv/peers ## Measure speed and memory beside the peers (ARGS picks sections)
 	$(BIN)/python -m tests.bench $(ARGS)
 
-tools: .venv/dev .tools/installed .tools/conda/bin/promtool .tools/smollm2 ## Install the programs and the model that tests run
+tools: .venv/dev .tools/installed .tools/conda/bin/promtool .tools/models ## Install the programs and models that tests run
+	@command -v chromium >/dev/null || { $(AS_ROOT) apt-get -qq update && $(AS_ROOT) apt-get -qq install chromium; }
 
 .tools/installed: requirements/tools.txt
 	@command -v $(CONDA) >/dev/null || { echo "make tools needs micromamba, or CONDA=mamba"; exit 1; }
@@ -41,8 +48,9 @@ APT := apt-get -qq -o Dir::State::Lists=$(CURDIR)/.tools/apt/lists -o Dir::Cache
 		{ $(APT) download promtool 2>/dev/null || $(APT) download prometheus; } && \
 		dpkg -x prom*.deb . && cp usr/bin/promtool $(CURDIR)/$@ && rm -r $(CURDIR)/.tools/apt; fi
 
-.tools/smollm2: tests/support/make_model.py | .venv/dev
-	$(BIN)/python $< $@
+.tools/models: tests/support/make_model.py | .venv/dev
+	$(BIN)/python $< .tools/smollm2
+	$(BIN)/python -c 'from middleout.assist.llmlingua.engine import *; load_scorer(DEFAULT_MODEL)'
 	@touch $@
 
 proto: .venv/dev ## Rebuild the protobuf stubs from proto/

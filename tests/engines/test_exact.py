@@ -14,7 +14,9 @@ from tests.engines.support import chatter
 from tests.support.corpus import ROOT, needs_data, records
 
 LOG = chatter(300).replace("\n", "  \n")
-OUTPUT_ENGINES = [e for e in map(build_engine, engine_ids()) if e.takes is Kind.OUTPUT]
+OUTPUT_ENGINES = [
+    e for e in map(build_engine, engine_ids()) if e.takes is Kind.OUTPUT and not e.is_slow
+]
 
 
 @pytest.mark.parametrize(

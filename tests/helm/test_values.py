@@ -31,6 +31,21 @@ def pod(*layers):
     return render(*layers)["Deployment/middleout"]["spec"]["template"]
 
 
+WRITABLE = {"secrets": {"env": {"MIDDLEOUT_ADMIN_TOKEN": {"name": "admin", "key": "token"}}}}
+
+
+def test_writes_are_allowed_with_one_replica_or_a_valkey():
+    assert template(WRITABLE, {"shared": {"replicas": 1}}).returncode == 0
+    shared = {
+        "store": {"url": "redis://valkey"},
+        "tenant": {"metadata": "auth:sub"},
+        "listen": {"retrieve": "0.0.0.0:9004"},
+    }
+    resources = render(WRITABLE, ISTIO, {"config": shared})
+    assert 9004 in [port["port"] for port in resources["Service/middleout"]["spec"]["ports"]]
+    assert "['middleout', 'auth']" in str(resources["EnvoyFilter/middleout"])
+
+
 @pytest.mark.parametrize("layers", [[], [EVERYTHING, ISTIO], [EVERYTHING, ENVOY_GATEWAY, SIDECAR]])
 def test_lint(layers):
     done = helm("lint", "--strict", CHART, values=combined(*layers))
@@ -70,6 +85,9 @@ def test_the_image_has_the_version_of_the_package():
         ([{"tls": {"requireClientCertificate": True}}], "tls.requireClientCertificate"),
         ([{"shared": {"networkPolicy": {"enabled": True}}}], "networkPolicy.proxies"),
         ([{"syncer": {"enabled": True}}], "config.limits.cache"),
+        ([WRITABLE], "config.store.url"),
+        ([WRITABLE, SIDECAR, {"shared": {"replicas": 1}}], "config.store.url"),
+        ([{"config": {"listen": {"retrieve": "0.0.0.0:9004"}}}], "config.store.url"),
     ],
 )
 def test_bad_values_are_refused_by_name(layers, named):

@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from middleout.demo.envoy import point
+from tests.helm.rendered import as_istio
 from tests.support.chats import HEADER, encode, exchanges, settings
 from tests.support.envoy import Envoy
 from tests.support.load import count_fitted, run_load
@@ -84,3 +85,18 @@ def test_overload_forwards_untouched(rig):
     assert 0 < fitted < sent
     eventually(lambda: processor.outcomes("overloaded") == sent - fitted)
     assert processor.metric("bytes_in_flight") == 0
+
+
+def test_behind_a_second_envoy_every_request_is_fitted(rig, is_full):
+    """As in a mesh, where the processor has a sidecar, which objects to many reset streams."""
+    processor = rig.processor(settings())
+    sidecar = Envoy(rig.folder, processor.grpc, rig.backend)
+    sidecar.routes[:] = [
+        {"match": {"prefix": "/"}, "route": {"cluster": "middleout", "timeout": "0s"}}
+    ]
+    rig.enter_context(sidecar)
+    gateway = rig.enter_context(
+        as_istio(Envoy(rig.folder, f"127.0.0.1:{sidecar.port}", rig.backend))
+    )
+    total = 15_000 if is_full else 4000
+    assert count_fitted(gateway, LONG, lambda sent: sent < total) == (total, total)

@@ -7,8 +7,8 @@ provider: none
 # shared: a Deployment behind a Service. sidecar: a native sidecar in the proxy's own pod.
 mode: shared
 
-# middleout's config file. Pods pick up a change without a restart, except under `listen` and
-# `tracing`. The chart sets listen.grpc, listen.admin, listen.tls and proxy.middle_out.enabled.
+# middleout's config file. Pods pick up a change without a restart, except under `listen`,
+# `store` and `tracing`. The chart sets listen.{grpc,admin,tls} and proxy.middle_out.enabled.
 config:
   listen:
     # A stopping pod serves on this long, until every proxy has heard that it is going.
@@ -28,6 +28,7 @@ config:
 # Existing Secrets, for the config to point at.
 secrets:
   # For api_key_env and password_env, such as POOL_A_KEY: {name: pool-a, key: token}
+  # MIDDLEOUT_ADMIN_TOKEN and MIDDLEOUT_ADMIN_READ_TOKEN turn the admin API on.
   env: {}
   # For api_key_file, which follows a rotation. Each key is at /var/run/secrets/middleout/NAME/KEY.
   files: []
@@ -102,7 +103,7 @@ securityContext:
   capabilities: {drop: [ALL]}
   seccompProfile: {type: RuntimeDefault}
 
-# The emptyDir at /tmp, which holds the limits snapshot and downloaded tokenizers.
+# The emptyDir at /tmp, which holds the limits snapshot, tokenizers and a default SQLite store.
 cacheSizeLimit: 1Gi
 
 # For the processor and the syncer: a proxy's address, say, or a folder of tokenizers.

@@ -61,7 +61,7 @@ class Summariser:
         self._max_tokens = min(max_tokens, settings.context_window // _WINDOW_SHARE)
         words = int(self._max_tokens * _WORDS_PER_TOKEN)
         self._instructions = INSTRUCTIONS.format(words=words)
-        # We may count a summary half as high again as the summariser does.
+        # Our count of a summary may be half again as high as the summariser's.
         self._summary_room = self._max_tokens * 3 // 2
         reserved = (
             self._max_tokens + self._summary_room + count(self._instructions) + _FRAMING_TOKENS

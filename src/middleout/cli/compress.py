@@ -18,15 +18,12 @@ def run(arguments: Namespace) -> None:
     library = library_of(check_engines(load_config(arguments.config)))
     try:
         engines = [build_engine(name, library=library) for name in names or DEFAULT_ENGINES]
+        text = read_text(arguments.file)
+        result = compress(
+            text, engines, arguments.shell_command, kind=arguments.kind, library=library
+        )
     except EngineError as error:
         raise UsageError(str(error)) from None
-    result = compress(
-        read_text(arguments.file),
-        engines,
-        arguments.shell_command,
-        kind=arguments.kind,
-        library=library,
-    )
     sys.stdout.buffer.write(result.text.encode())
     sys.stdout.flush()
     if sys.stdout.isatty():

@@ -30,6 +30,18 @@ middleout/{{ last . }}: {{ include "middleout.fullname" (first .) }}
 {{- define "middleout.grpcPort" }}9002{{ end }}
 {{- define "middleout.adminPort" }}9003{{ end }}
 
+{{/* The port of the retrieval tool; empty if it is off. */}}
+{{- define "middleout.retrievePort" }}{{ .Values.config.listen.retrieve | default "" | splitList ":" | last }}{{ end }}
+
+{{/* Not empty if the pods get any of these variables, from (list root name ...) less MIDDLEOUT_. */}}
+{{- define "middleout.hasToken" -}}
+{{- $values := (first .).Values -}}
+{{- range $name := rest . -}}
+{{- if hasKey $values.secrets.env (print "MIDDLEOUT_" $name) }}yes{{ end -}}
+{{- range $values.extraEnv }}{{ if eq .name (print "MIDDLEOUT_" $name) }}yes{{ end }}{{ end -}}
+{{- end -}}
+{{- end }}
+
 {{/* The path of the first worker's Unix socket; empty on TCP. */}}
 {{- define "middleout.socket" -}}
 {{- if and (eq .Values.mode "sidecar") (eq .Values.sidecar.transport "unix") -}}
@@ -66,5 +78,5 @@ middleout/{{ last . }}: {{ include "middleout.fullname" (first .) }}
 
 {{/* Restarts the pods for the only sections that a running processor doesn't reload. */}}
 {{- define "middleout.restartAnnotation" -}}
-middleout/restart-checksum: {{ pick (include "middleout.config" . | fromYaml) "listen" "tracing" | toJson | sha256sum | quote }}
+middleout/restart-checksum: {{ pick (include "middleout.config" . | fromYaml) "listen" "tracing" "store" | toJson | sha256sum | quote }}
 {{- end }}

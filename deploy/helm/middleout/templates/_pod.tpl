@@ -40,6 +40,7 @@ enableServiceLinks: false
 env:
   - {name: MIDDLEOUT_CONFIG, value: /etc/middleout/config.yaml}
   - {name: XDG_CACHE_HOME, value: /tmp/cache}
+  - {name: XDG_STATE_HOME, value: /tmp/state}
   - {name: HF_HOME, value: /tmp/huggingface}
   {{- range $name, $source := .Values.secrets.env }}
   - {name: {{ quote $name }}, valueFrom: {secretKeyRef: {{ toJson $source }}}}
@@ -84,12 +85,14 @@ volumeMounts:
 
 {{/*
 A worker idles at about 140 MB, and under load adds about three times its bytes in flight. The rest
-of its 256 MiB is for the count cache. Several workers have a supervisor, which is one more process.
+of its 256 MiB is for the count cache. A supervisor is one more process, and a larger one if it
+serves the admin API, whose previews load a vocabulary.
 */}}
 {{- define "middleout.resources" -}}
 {{- $workers := int .Values.workers -}}
 {{- $worker := add 256 (div (mul 3 .Values.config.listen.max_bytes_in_flight) 1048576) -}}
-{{- $needed := printf "%dMi" (add (mul $workers $worker) (gt $workers 1 | ternary 128 0)) -}}
+{{- $supervisor := include "middleout.hasToken" (list . "ADMIN_TOKEN" "ADMIN_READ_TOKEN") | empty | ternary (or (gt $workers 1) (not (empty .Values.config.listen.retrieve)) | ternary 128 0) 256 -}}
+{{- $needed := printf "%dMi" (add (mul $workers $worker) $supervisor) -}}
 {{- $memory := dig "limits" "memory" $needed .Values.resources -}}
 {{- $cpu := dig "limits" "cpu" $workers .Values.resources -}}
 {{- $defaults := dict "requests" (dict "cpu" $cpu "memory" $memory) "limits" (dict "memory" $memory) -}}
@@ -100,10 +103,6 @@ of its 256 MiB is for the count cache. Several workers have a supervisor, which 
 {{- define "middleout.processor" -}}
 name: middleout
 {{ include "middleout.runtime" . }}
-{{- if include "middleout.socket" . }}
-{{- /* Envoy runs as another user, and connecting to a socket takes write permission. */}}
-command: [sh, -c, 'umask 0 && exec middleout "$@"', sh]
-{{- end }}
 args: [serve, --workers, {{ quote .Values.workers }}]
 resources: {{- include "middleout.resources" . | nindent 2 }}
 ports:

@@ -25,6 +25,15 @@
 {{- if and $v.shared.networkPolicy.enabled (not $v.shared.networkPolicy.proxies) -}}
 {{- fail "shared.networkPolicy.proxies: name the proxies that may reach the processor" -}}
 {{- end -}}
+{{- /* A sidecar's replicas are its proxy's, which we can't count. */ -}}
+{{- $several := or (ne $v.mode "shared") (gt (int $v.shared.replicas) 1) $v.shared.autoscaling.enabled -}}
+{{- $apart := and $several (not (regexMatch "^(rediss?|unix)://" ($v.config.store | default dict | dig "url" "" | toString))) -}}
+{{- if and $apart (include "middleout.hasToken" (list . "ADMIN_TOKEN")) -}}
+{{- fail "config.store.url: a change through the admin API would reach only one replica; name a Valkey, or give only MIDDLEOUT_ADMIN_READ_TOKEN" -}}
+{{- end -}}
+{{- if and $apart $v.config.listen.retrieve -}}
+{{- fail "config.store.url: a block would be found on only one replica; name a Valkey" -}}
+{{- end -}}
 {{- if and $v.syncer.enabled (not (dig "limits" "cache" nil $v.config)) -}}
 {{- fail "config.limits.cache: the syncer needs its url, to publish there" -}}
 {{- end -}}

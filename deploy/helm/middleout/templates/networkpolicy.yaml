@@ -7,7 +7,7 @@ spec:
     matchLabels: {{- include "middleout.selector" (list . "processor") | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    - ports: [{port: {{ include "middleout.grpcPort" . }}}]
+    - ports: [{port: {{ include "middleout.grpcPort" . }}}{{ with include "middleout.retrievePort" . }}, {port: {{ . }}}{{ end }}]
       from: {{- toYaml .Values.shared.networkPolicy.proxies | nindent 8 }}
     - ports: [{port: {{ include "middleout.adminPort" . }}}]
       from:

@@ -6,6 +6,9 @@ spec:
   selector: {{- $selector | nindent 4 }}
   ports:
     - {name: admin, appProtocol: http, port: {{ include "middleout.adminPort" . }}, targetPort: middleout-admin}
+    {{- with include "middleout.retrievePort" . }}
+    - {name: retrieve, appProtocol: http, port: {{ . }}}
+    {{- end }}
     {{- if eq .Values.mode "shared" }}
     - {name: grpc, appProtocol: grpc, port: {{ include "middleout.grpcPort" . }}, targetPort: middleout-grpc}
     {{- end }}

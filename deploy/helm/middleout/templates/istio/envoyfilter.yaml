@@ -64,16 +64,19 @@ spec:
             grpc_service:
               # The default authority is the cluster's name, and Istio's aren't valid hosts.
               envoy_grpc: {cluster_name: {{ quote $cluster }}, authority: {{ $host }}}
-              initial_metadata: [{key: x-middleout-signal, value: metadata}]
+              initial_metadata:
+                - {key: x-middleout-signal, value: metadata}
+                - {key: x-middleout-max-wait, value: "125"}
             processing_mode:
               request_header_mode: SEND
               request_body_mode: BUFFERED_PARTIAL
               response_header_mode: SKIP
             failure_mode_allow: true
             message_timeout: {{ .Values.filter.messageTimeoutSeconds }}s
+            max_message_timeout: 125s
             allow_content_length_header: true
             metadata_options:
-              forwarding_namespaces: {untyped: [middleout]}
+              forwarding_namespaces: {untyped: {{ .Values.config.tenant | default dict | dig "metadata" "" | default "" | splitList ":" | first | list "middleout" | compact | uniq | toJson }}}
               receiving_namespaces: {untyped: [middleout]}
     {{- range $route := $istio.routes | default (list (dict)) }}
 
