@@ -53,7 +53,7 @@ def test_two_profiles_side_by_side_with_markup_in_the_text(page, service):
     expect(agent.locator("details[open] pre")).to_have_count(2)
 
     page.locator("#request").fill(json.dumps(request([*exchanges(20), user(MARKUP)])))
-    expect(plain.locator(".verdict")).to_contain_text("Fitted to 1,000 tokens")
+    expect(plain.locator(".verdict")).to_contain_text("Fitted within 1,000 tokens")
     plain.locator("summary").last.click()
     expect(plain.locator("pre")).to_have_text(MARKUP)
     assert (

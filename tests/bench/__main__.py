@@ -7,7 +7,18 @@ import sys
 
 from tests.bench.workloads import SOURCE
 
-SECTIONS = ["library", "proxy", "isolation", "accuracy", "profiles", "sizing"]
+SECTIONS = [
+    "library",
+    "proxy",
+    "isolation",
+    "interfaces",
+    "background",
+    "sizing",
+    "accuracy",
+    "profiles",
+    "engines",
+    "extras",
+]
 
 if unknown := set(sys.argv[1:]) - set(SECTIONS):
     sys.exit(f"no such section: {', '.join(unknown)}; choose from {', '.join(SECTIONS)}")

@@ -18,7 +18,7 @@ def p99(samples):
     return statistics.quantiles(samples, n=100)[98]
 
 
-def _cell(value):
+def cell(value):
     if isinstance(value, float):
         return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
     return f"{value:,}" if isinstance(value, int) else str(value)
@@ -27,4 +27,4 @@ def _cell(value):
 def table(title, header, rows):
     print(f"\n{title}\n")
     for row in header, ["---"] * len(header), *rows:
-        print("| " + " | ".join(map(_cell, row)) + " |", flush=True)
+        print("| " + " | ".join(map(cell, row)) + " |", flush=True)

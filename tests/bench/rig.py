@@ -18,9 +18,9 @@ class Connection:
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._replies = self._socket.makefile("rb")
 
-    def post_ms(self, body, *, fitted):
-        """Fail-open would hide a broken processor, so the header is checked every time."""
-        head = f"POST {CHAT} HTTP/1.1\r\nhost: a\r\ncontent-type: application/json\r\n"
+    def post_ms(self, body, *, fitted, headers=""):
+        """Fail-open would hide a broken processor, so the header is checked unless None."""
+        head = f"POST {CHAT} HTTP/1.1\r\nhost: a\r\ncontent-type: application/json\r\n{headers}"
         request = f"{head}content-length: {len(body)}\r\n\r\n".encode() + body
         started = time.perf_counter()
         self._socket.sendall(request)
@@ -29,7 +29,7 @@ class Connection:
         self._replies.read(int(headers[b"content-length"]))
         elapsed = time.perf_counter() - started
         assert b" 200 " in status, status
-        assert (b"x-continuum-middle-out" in headers) == fitted
+        assert fitted in (None, b"x-continuum-middle-out" in headers)
         return elapsed * 1000
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from tests.support.chats import assistant, encode, fitter, settings, system, user
+from tests.support.chats import assistant, call, encode, fitter, result, settings, system, user
 from tests.support.corpus import CONVERSATION_FILES, DATA, joined_pi_mono, records
 
 SIZES = {"2 KB": 2_000, "64 KB": 64_000, "640 KB": 640_000, "5 MB": 5_000_000}
@@ -22,13 +22,13 @@ class Workload:
     window: int = 0
 
     def next_turn(self):
-        """The history with an exchange that nobody has seen."""
+        """The history with new messages; past 2 KB, a tool round of the corpus's usual size."""
         number = next(_serial)
-        return [
-            *self.history,
-            assistant(f"That is step {number} done."),
-            user(f"Go on to {number}."),
-        ]
+        output = "".join(f"compiled unit {n} of build {number} in {n * 7} ms\n" for n in range(35))
+        command = json.dumps({"command": f"./build {number}"})
+        work = [call("1", name="bash", arguments=command), result("1", output)]
+        new = work if SIZES[self.name] > 10_000 else [assistant(f"That is step {number} done.")]
+        return [*self.history, *new, user(f"Go on to {number}.")]
 
     def unseen(self):
         """The history with every message made new."""

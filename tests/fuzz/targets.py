@@ -77,7 +77,7 @@ def _events(data):
     headers = {
         "headers": {"headers": [{"key": k, "raw_value": v.encode()} for k, v in pairs.items()]}
     }
-    notes = {"filter_metadata": {"middleout": {"profile": "agent"}}}
+    notes = {"filter_metadata": {"middleout": {"fields": {"profile": {"string_value": "agent"}}}}}
     yield ProcessingRequest(
         request_headers=headers, protocol_config={"request_body_mode": mode}, metadata_context=notes
     )
@@ -124,7 +124,7 @@ def stream(data):
 
 
 def media(data):
-    payload = base64.b64encode(data).decode()
+    payload = base64.b64encode(data or b" ").decode()
     image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{payload}"}}
     for formula in "openai-tiles", "anthropic", "gemini":
         assert 0 < media_tokens(image, formula) <= 4784

@@ -39,7 +39,7 @@ def _coding_agent() -> list[_Message]:
             "Invoices round the tax wrongly when a discount applies. Find out why, and fix it.",
         ),
     ]
-    for step in range(7):
+    for step in range(11):
         source = "\n\n".join(
             f"def tax_{step}_{n}(line, rate):\n    return round(line.net * rate, {n % 3})"
             for n in range(14)

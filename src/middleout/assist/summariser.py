@@ -69,7 +69,7 @@ class Summariser:
         self._room = settings.context_window - reserved
 
     def batches(self, units: list[str]) -> list[str] | None:
-        """`units` in as few calls as the window allows; None if that is more than a job may make."""
+        """`units` in as few calls as the window allows; None if that is too many for a job."""
         batches = list(islice(self._pack(units), self._settings.max_calls + 1))
         return batches if len(batches) <= self._settings.max_calls else None
 

@@ -35,7 +35,11 @@ function bars(preview) {
   return [...made, marker];
 }
 
-function row({ index, role, fate, tokens, tokens_after, before, after }) {
+// Control characters, such as a terminal's escapes, as their printable pictures.
+const visible = (text) => text?.replace(/[\0-\x08\x0b-\x1f]/g, (c) => String.fromCharCode(0x2400 + c.charCodeAt(0)));
+
+function row({ index, role, fate, tokens, tokens_after, ...message }) {
+  const [before, after] = [message.before, message.after].map(visible);
   const size = fate === "shrunk" ? `${number(tokens)} → ${number(tokens_after)}` : tokens ? number(tokens) : "";
   const cells = [["quiet", index], ["", role], ["fate", fate], ["", size], ["quiet", before.slice(0, 120)]];
   const details = element("details", fate, element("summary", "", ...cells.map(([kind, text]) => element("span", kind, text))));
@@ -61,7 +65,7 @@ function verdict(preview) {
   const saved = Object.entries(preview.savings).map(([engine, tokens]) => `${engine} saved ${number(tokens)} tokens`);
   const steps = (preview.headers["x-middle-out-steps"] ?? "").split(",").filter((step) => step && !(step in preview.savings));
   const kept = `kept ${preview.messages.length - gone} of ${preview.messages.length} messages`;
-  return `Fitted to ${number(preview.target_input_tokens)} tokens: ${[kept, ...saved, ...steps].join(", ")}.`;
+  return `Fitted within ${number(preview.target_input_tokens)} tokens: ${[kept, ...saved, ...steps].join(", ")}.`;
 }
 
 function makeSide() {

@@ -1,0 +1,134 @@
+"""What limits, tiers, a failing cache and a busy admin port do to a request's time."""
+
+import multiprocessing
+import os
+import statistics
+import sys
+import time
+
+import httpx
+
+from middleout import Fitter
+from middleout.config.load import build_config
+from tests.bench.report import elapsed_ms, median_ms, p99, table
+from tests.bench.rig import Connection, Rig
+from tests.bench.workloads import config, workload
+from tests.support.backend import serving_json
+from tests.support.chats import HEADER, encode, exchanges, figures, merged
+from tests.support.cli import config_file
+from tests.support.programs import eventually, running
+from tests.support.servers import Llama, Valkey, model_folder
+
+
+def _tiers():
+    work, rows = workload("640 KB"), []
+    crowd = {f"model-{n}" + "-*" * (n % 2): {"context_window": n} for n in range(5000)}
+    with Llama() as llama:
+        cases = {
+            "o200k_base": ("o200k_base", {}),
+            "o200k_base, among 5,000 models and patterns": ("o200k_base", {"models": crowd}),
+            "exact, own tokenizer": (str(model_folder()), {}),
+            "calibrated": (None, {"backends": [{**llama.backend(), "models": [work.name]}]}),
+            "estimate": (None, {}),
+        }
+        for name, (tokenizer, limits) in cases.items():
+            own = {"limits": merged({"models": {work.name: {"tokenizer": tokenizer}}}, limits)}
+            fit = Fitter(build_config(merged(config(), own))).fit
+            cold = median_ms(fit, [work.body(work.unseen()) for _ in range(5)])
+            seen = median_ms(fit, [work.body() for _ in range(101)])
+            strangers = median_ms(fit, [encode([], model=f"model-{n}-x") for n in range(1001)])
+            rows.append((name, cold, seen, strangers))
+    table(
+        "Median ms at 640 KB",
+        ("Counting", "Never seen", "Next turn", "A new model name, no messages"),
+        rows,
+    )
+
+
+def _latencies(connection, seconds=2):
+    times, deadline = [], time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        times.append(connection.post_ms(workload("2 KB").body(), fitted=True))
+        time.sleep(0.001)
+    return statistics.median(times), p99(times)
+
+
+def _load_admin(port, seconds):
+    os.nice(19)  # a real client would be on another machine
+    body, deadline = workload("640 KB").body().decode(), time.monotonic() + seconds
+    with httpx.Client(headers={"authorization": "Bearer bench"}, trust_env=False) as api:
+        while time.monotonic() < deadline:
+            api.post(
+                f"http://127.0.0.1:{port}/api/preview", json={"request": body}
+            ).raise_for_status()
+
+
+def _disturbances():
+    window = [1000]
+    answers = {"/v1/models": lambda _: {"data": [{"id": "found", "max_model_len": window[0]}]}}
+    with Rig() as rig, Valkey() as valkey, serving_json(answers) as pool:
+        backends = [{"name": "pool", "kind": "vllm", "url": pool.url, "calibrate": False}]
+        limits = {
+            "backends": backends,
+            "cache": {"url": valkey.url, "file": str(rig.folder / "limits")},
+            "refresh_seconds": 0.05,
+        }
+        fleet = merged(config(), {"limits": limits, "store": {"url": valkey.url}})
+        processor, other = (
+            rig.processor(fleet, env=os.environ | {"MIDDLEOUT_ADMIN_TOKEN": "bench"}) for _ in "ab"
+        )
+        envoy = rig.envoy(processor.grpc)
+        body = encode(exchanges(30), model="found")
+
+        def await_figure(name, value):
+            eventually(
+                lambda: figures(envoy.post(body).headers.get(HEADER, f"{name}=0"))[name] == value
+            )
+
+        with running(
+            sys.executable,
+            "-m",
+            "middleout",
+            "limits",
+            "sync",
+            "-c",
+            config_file(rig.folder, fleet),
+        ):
+            await_figure("context_window", window[0])
+            follows, applies = [], []
+            for window[0] in range(1001, 1011):
+                follows.append(elapsed_ms(await_figure, "context_window", window[0]))
+        for reserve in *range(1, 10), 0:
+            change = {"changes": {"default_output_reserve": reserve}}
+            httpx.patch(
+                f"http://127.0.0.1:{other.admin}/api/settings",
+                json=change,
+                headers={"authorization": "Bearer bench"},
+                trust_env=False,
+            )
+            applies.append(elapsed_ms(await_figure, "target_input_tokens", window[0] - reserve))
+        other.kill()
+
+        connection = Connection(envoy.port)
+        rows = [("nothing", *_latencies(connection))]
+        client = multiprocessing.get_context("fork").Process(
+            target=_load_admin, args=(processor.admin, 4)
+        )
+        client.start()
+        time.sleep(1)
+        rows.append(("640 KB previews back to back", *_latencies(connection)))
+        client.join()
+        valkey.client.mset(
+            {"middleout:limits": os.urandom(1 << 20), "middleout:limits:digest": "x"}
+        )
+        rows.append(("garbage in Valkey", *_latencies(connection)))
+        valkey.kill()
+        rows.append(("Valkey killed", *_latencies(connection)))
+    table("2 KB requests through Envoy, ms", ("Meanwhile", "p50", "p99"), rows)
+    print(f"\nSlowest of 10: a backend's new window in use after {max(follows):.0f} ms;")
+    print(f"another replica's override after {max(applies):.0f} ms.")
+
+
+def main():
+    _tiers()
+    _disturbances()

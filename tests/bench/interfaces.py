@@ -1,0 +1,96 @@
+"""Every profile through every interface. Each cell is never seen / next turn, in median ms."""
+
+import os
+import statistics
+
+import httpx
+import msgspec
+
+from middleout import Caller, Fitter
+from middleout.config.load import build_config
+from middleout.config.profiles import BUILTIN_PROFILES, OFF
+from tests.bench.report import cell, elapsed_ms, median_ms, table
+from tests.bench.rig import Connection, Rig
+from tests.bench.workloads import SIZES, config, workload
+from tests.support.backend import completion, serving_json
+from tests.support.chats import merged
+from tests.support.cli import config_file, middleout
+
+PROFILES = [name for name in BUILTIN_PROFILES if name != OFF]
+_TOKEN = {"MIDDLEOUT_ADMIN_TOKEN": "bench"}
+
+
+def _times(send, work):
+    is_large = SIZES[work.name] > 1e6
+    cold = median_ms(send, [work.body(work.unseen()) for _ in range(1 if is_large else 3)])
+    send(work.body(work.history))
+    return cold, median_ms(send, [work.body() for _ in range(5 if is_large else 31)])
+
+
+def _table(title, sender_for):
+    times = {p: [_times(sender_for(p), workload(size)) for size in SIZES] for p in PROFILES}
+    at = list(SIZES).index("640 KB")
+    rows = [
+        (
+            p,
+            *(f"{cell(cold)} / {cell(seen)}" for cold, seen in row),
+            row[at][1] / times["middle-out"][at][1],
+        )
+        for p, row in times.items()
+    ]
+    table(title, ("Profile", *SIZES, "Next turn ÷ default's, 640 KB"), rows)
+
+
+def _through_cli(folder, settings):
+    path, rows = config_file(folder, settings), []
+    for profile in "middle-out", "agent", "stacked":
+        command = "fit", "-c", path, "--profile", profile
+        bodies = [[workload(size).body()] * 3 for size in SIZES]
+        rows.append(
+            (
+                profile,
+                *(
+                    median_ms(lambda b, c=command: middleout(*c, stdin=b, check=True), each)
+                    for each in bodies
+                ),
+            )
+        )
+    table("`middleout fit`, start-up included, ms", ("Profile", *SIZES), rows)
+    print()
+    for command in ["--help"], ["check", path]:
+        print(
+            f"`middleout {command[0]}`: {statistics.median(elapsed_ms(middleout, *command) for _ in range(5)):.0f} ms"
+        )
+
+
+def main():
+    with Rig() as rig, serving_json({"/chat/completions": completion("They worked.")}) as writer:
+        sections = {
+            "summary": {"url": writer.url, "model": "gpt-4o", "context_window": 1_000_000},
+            "tenant": {"header": "x-tenant"},
+            "store": {"url": f"sqlite://{rig.folder}/store.db"},
+        }
+        settings = merged(config(client_profiles=PROFILES), sections)
+        fitter = Fitter(build_config(settings))
+        _table("Python", lambda p: lambda body: fitter.fit(body, Caller(choice=p)))
+
+        processor = rig.processor(settings, env=os.environ | _TOKEN)
+        connection = Connection(rig.envoy(processor.grpc).port)
+
+        def through_envoy(profile):
+            headers = f"x-middle-out: {profile}\r\nx-tenant: a\r\n"
+            return lambda body: connection.post_ms(body, fitted=None, headers=headers)
+
+        _table("Through Envoy", through_envoy)
+
+        api = httpx.Client(headers={"authorization": "Bearer bench"}, trust_env=False, timeout=120)
+
+        def preview(profile):
+            url = f"http://127.0.0.1:{processor.admin}/api/preview"
+            asked = {"profile": profile}
+            return lambda body: api.post(
+                url, content=msgspec.json.encode({**asked, "request": msgspec.Raw(body)})
+            ).raise_for_status()
+
+        _table("The admin API's preview", preview)
+        _through_cli(rig.folder, settings)
