@@ -28,7 +28,7 @@ fuzz: .venv/dev ## Fuzz each parser with atheris (FUZZ_SECONDS each, 60 by defau
 	for target in body stream media engines; do \
 		$(BIN)/python -m tests.fuzz $$target -max_total_time=$(or $(FUZZ_SECONDS),60) || exit 1; done
 
-bench: .venv/dev .venv/peers ## Measure speed and memory beside the peers (ARGS picks sections)
+bench: .venv/dev .venv/peers .venv/litellm ## Measure speed and memory beside the peers (ARGS picks sections)
 	$(BIN)/python -m tests.bench $(ARGS)
 
 tools: .venv/dev .tools/installed .tools/conda/bin/promtool .tools/models ## Install the programs and models that tests run
@@ -66,10 +66,16 @@ pins: .venv/dev ## Pin requirements/ again from pyproject.toml
 	$(COMPILE) pyproject.toml --extra tracing -c requirements/dev.txt -o requirements/runtime.txt
 	$(COMPILE) pyproject.toml -c requirements/dev.txt --group demo -o requirements/demo.txt
 	$(COMPILE) --group peers -c requirements/dev.txt -o requirements/peers.txt
+	$(COMPILE) --group litellm -o requirements/litellm.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed: make PYTHON=...")'
 	$(PYTHON) -m venv .venv
+
+# Its pins clash with ours.
+.venv/litellm: requirements/litellm.txt | .venv/dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@
+	$(BIN)/uv pip install --quiet --python $@ -r $<
 
 .venv/%: requirements/%.txt pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -r $< -e .

@@ -58,9 +58,8 @@ def _through_cli(folder, settings):
     table("`middleout fit`, start-up included, ms", ("Profile", *SIZES), rows)
     print()
     for command in ["--help"], ["check", path]:
-        print(
-            f"`middleout {command[0]}`: {statistics.median(elapsed_ms(middleout, *command) for _ in range(5)):.0f} ms"
-        )
+        times = [elapsed_ms(middleout, *command) for _ in range(5)]
+        print(f"`middleout {command[0]}`: {statistics.median(times):.0f} ms")
 
 
 def main():

@@ -1,6 +1,6 @@
-"""`Fitter.fit` beside LangChain's `trim_messages`.
+"""`Fitter.fit` beside LangChain's and LiteLLM's `trim_messages`.
 
-LangChain is given its own message objects, so its times leave out parsing and writing JSON.
+They are given messages as objects, so their times leave out parsing and writing JSON.
 """
 
 import gzip
@@ -17,6 +17,7 @@ from langchain_openai import ChatOpenAI
 
 from middleout import Fitter
 from middleout.config.load import build_config
+from tests.bench.litellm import trim_ms
 from tests.bench.report import elapsed_ms, table
 from tests.bench.workloads import SIZES, config, workload
 from tests.support.corpus import ROOT
@@ -57,14 +58,24 @@ def _row(work, settings, exact):
             )
         )
     cold, seen, theirs, rough = map(statistics.median, zip(*rounds, strict=True))
+    # LiteLLM's time grows with the square of the messages: at 5 MB it would take many minutes.
+    lite = trim_ms(work.next_turn(), work.window) if SIZES[work.name] < 1e6 else ""
     ratios = theirs / cold, theirs / seen, rough / seen
-    return work.name, len(work.history), cold, seen, theirs, rough, *ratios
+    return work.name, len(work.history), cold, seen, theirs, rough, lite, *ratios
 
 
 def main():
     preload_tiktoken()
     settings, exact = build_config(config()), ChatOpenAI(model="gpt-4o", api_key="unused")
-    header = "Body", "Messages", "Never seen", "Next turn", "LangChain exact", "approximate"
+    header = (
+        "Body",
+        "Messages",
+        "Never seen",
+        "Next turn",
+        "LangChain exact",
+        "approximate",
+        "LiteLLM",
+    )
     ratios = "exact ÷ never seen", "exact ÷ next turn", "approximate ÷ next turn"
     rows = [_row(workload(name), settings, exact) for name in SIZES]
     table("Median ms to cut a conversation to 75%", (*header, *ratios), rows)

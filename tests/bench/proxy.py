@@ -1,24 +1,26 @@
 """Latency through Envoy: alone, with a processor that does nothing, and with ours."""
 
 import statistics
-import time
+from functools import partial
 
+from tests.bench.litellm import KEY, start_proxy
 from tests.bench.report import table
 from tests.bench.rig import Connection, Rig
 from tests.bench.workloads import SIZES, config, workload
+from tests.support.chats import encode
 from tests.support.programs import free_port
 
-_REQUESTS = {"2 KB": 1500, "64 KB": 600, "640 KB": 200, "5 MB": 25}
+_ROUNDS = 10
+_REQUESTS = {"2 KB": 3000, "64 KB": 1000, "640 KB": 300, "5 MB": 30}
 
 
-def p50s(work, lanes):
-    """Each lane is (connection, whether it fits). They take turns, so drift favours none."""
+def p50s(lanes, make_body, requests):
+    """Each lane is a function that sends a body. They take turns, so drift favours none."""
     samples = [[] for _ in lanes]
-    for _ in range(_REQUESTS[work.name]):
-        body = work.body()
-        for times, (connection, fitted) in zip(samples, lanes, strict=True):
-            time.sleep(0.001)  # lets the lane before finish what it does after replying
-            times.append(connection.post_ms(body, fitted=fitted))
+    for _ in range(_ROUNDS):
+        bodies = [make_body() for _ in range(requests // _ROUNDS)]
+        for times, send in zip(samples, lanes, strict=True):
+            times += map(send, bodies)
     return [statistics.median(times) for times in samples]
 
 
@@ -26,13 +28,42 @@ def main():
     with Rig() as rig:
         idle = free_port()
         rig.listening(idle, "tests.bench.null_processor", f"127.0.0.1:{idle}")
-        addresses = None, f"127.0.0.1:{idle}", rig.processor(config()).grpc
-        lanes = [(Connection(rig.envoy(a).port), a == addresses[-1]) for a in addresses]
-        rows = []
-        for work in map(workload, SIZES):
-            bare, null, ours = p50s(work, lanes)
-            unseen = [work.body(work.unseen()) for _ in range(9)]
-            cold = statistics.median(lanes[-1][0].post_ms(body, fitted=True) for body in unseen)
-            rows.append((work.name, bare, null, ours, cold, (ours - bare) / (null - bare)))
-    header = "Body", "No processor", "Does nothing", "Next turn", "Never seen", "Added ÷ nothing's"
-    table("p50 ms through Envoy, one connection", header, rows)
+        ports = [
+            rig.envoy(a).port for a in (None, f"127.0.0.1:{idle}", rig.processor(config()).grpc)
+        ]
+        bare, null, ours, direct, peer = map(Connection, [*ports, rig.backend, start_proxy(rig)])
+        key = f"authorization: Bearer {KEY}\r\n"
+
+        def row(name, work, make_body, *, fitted=True):
+            lanes = [partial(c.post_ms, fitted=fitted and c is ours) for c in (bare, null, ours)]
+            none, nothing, seen = p50s(lanes, make_body, _REQUESTS[work.name])
+            unseen = [work.body(work.unseen()) for _ in range(9 * fitted)]
+            cold = statistics.median(map(lanes[-1], unseen)) if fitted else ""
+            lanes = [partial(c.post_ms, fitted=False, headers=key) for c in (direct, peer)]
+            alone, proxied = p50s(lanes, make_body, 3 * _ROUNDS)
+            ratios = (seen - none) / (nothing - none), (proxied - alone) / (seen - none)
+            return name, none, nothing, seen, cold, proxied - alone, *ratios
+
+        small = workload("2 KB")
+        rows = [
+            row(
+                "2 KB that fits",
+                small,
+                lambda: encode(small.next_turn(), model="64 KB"),
+                fitted=False,
+            )
+        ]
+        rows += [row(work.name, work, work.body) for work in map(workload, SIZES)]
+    header = (
+        "Body",
+        "No processor",
+        "Does nothing",
+        "Next turn",
+        "Never seen",
+        "LiteLLM's proxy adds",
+    )
+    table(
+        "p50 ms through Envoy, one connection",
+        (*header, "Added ÷ nothing's", "LiteLLM's ÷ added"),
+        rows,
+    )

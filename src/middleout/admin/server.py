@@ -7,6 +7,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from middleout.config.validate import ConfigError
+from middleout.priority import lower_thread_priority
 
 
 def listen_on(address: str, key: str) -> socket.socket:
@@ -23,4 +24,9 @@ def serve_in_background(app: ASGIApp, listener: socket.socket) -> None:
     settings = uvicorn.Config(
         app, log_config=None, access_log=False, server_header=False, ws="none"
     )
-    threading.Thread(target=uvicorn.Server(settings).run, args=[[listener]], daemon=True).start()
+
+    def serve() -> None:
+        lower_thread_priority()  # which the threads that this one starts inherit
+        uvicorn.Server(settings).run([listener])
+
+    threading.Thread(target=serve, daemon=True).start()

@@ -54,6 +54,7 @@ class Assistant:
         self._threads = ThreadPoolExecutor(4)
         self._summaries = SummaryJobs(store, metrics)
         self._runs = SlowRuns(metrics)
+        self._looking_ahead: set[asyncio.Task[Any]] = set()
         self._last_failure: str | None = None
 
     async def complete(self, result: FitResult, errand: Errand) -> FitResult:
@@ -96,7 +97,11 @@ class Assistant:
 
     async def _summaries_for(self, needs: Needs, errand: Errand) -> dict[str, str]:
         if needs.next_summary:
-            await self._find(order_for(errand.fitter, errand.tenant, needs.next_summary), errand)
+            ahead = asyncio.create_task(
+                self._find(order_for(errand.fitter, errand.tenant, needs.next_summary), errand)
+            )
+            self._looking_ahead.add(ahead)  # the loop holds a task only weakly
+            ahead.add_done_callback(self._looking_ahead.discard)
         if not needs.summary:
             return {}
         order = order_for(errand.fitter, errand.tenant, needs.summary)

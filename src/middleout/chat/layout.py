@@ -123,7 +123,8 @@ def locate_members(source: bytes, known: Mapping[str, Raw | Sequence[Raw]]) -> M
     text = ""
     position = _expect(_OPENING.match(source)).end()
     while label := _KEY.match(source, position):
-        key = _SCANNER.decode(label[1].decode("latin-1"))
+        key = label[1].decode("latin-1")
+        key = _SCANNER.decode(key) if "\\" in key else key[1:-1]
         if key not in known:
             text = text or source.decode("latin-1")  # one character a byte, so offsets agree
             end = _SCANNER.raw_decode(text, label.end())[1]

@@ -1,7 +1,7 @@
 """A chat request split into raw messages and the few fields that decide a fit."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
@@ -61,11 +61,14 @@ class ChatRequest:
     messages: list[Raw]
     _fields: _Fields
     _members: Members
+    _decoded: dict[str, Any] = field(default_factory=dict)
 
     def value(self, key: str) -> Any:
         """A top-level field, decoded; None if it is absent."""
         raw = getattr(self._fields, key)
-        return None if raw is _ABSENT else decode(_ANY, raw)
+        if raw is not _ABSENT and key not in self._decoded:
+            self._decoded[key] = decode(_ANY, raw)
+        return self._decoded.get(key)
 
     def entries(self, key: str) -> list[Any]:
         """A top-level array, decoded; empty if the field is anything else."""
@@ -90,6 +93,8 @@ class ChatRequest:
 
     def without_entries(self, key: str, unwanted: Callable[[Any], bool]) -> Chunks | None:
         """A top-level array less some entries; None if that leaves it empty."""
+        if all(map(unwanted, self.entries(key))):
+            return None
         start = self._members.value_start(key)
         return filter_array(self.body, start, getattr(self._fields, key), unwanted)
 
@@ -112,7 +117,8 @@ def decode_declarations(declared: bytes) -> Declarations:
 
 def split(body: bytes) -> ChatRequest:
     """Validate `body` as JSON and find its parts, leaving the messages undecoded."""
-    if len(body) > MAX_JSON_VALUES and sum(map(body.count, b",[{")) > MAX_JSON_VALUES:
+    # No value is shorter than two bytes, so most bodies needn't be scanned for this.
+    if len(body) > 2 * MAX_JSON_VALUES and sum(map(body.count, b",[{")) > MAX_JSON_VALUES:
         raise UnreadableRequestError("too_large", f"over {MAX_JSON_VALUES:,} commas and brackets")
     readable = body
     try:

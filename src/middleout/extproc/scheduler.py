@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 from middleout.extproc.capacity import Capacity, Lease
@@ -48,7 +49,7 @@ class Scheduler:
                     return job.fit(job.body, job.caller, work)
                 except OverAllowanceError:
                     pass
-            work.allowance = math.inf
+            work.allowance, work.pause = math.inf, os.sched_yield
             return await (self._large if is_large else self._ordinary).run(job, work)
         except (asyncio.CancelledError, KeyboardInterrupt, SystemExit):
             raise

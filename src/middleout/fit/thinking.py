@@ -19,8 +19,8 @@ def strip_signed_thinking(
         unchanged = run.stop if run.start == unchanged else unchanged
     later = range(max(min([unchanged, *ledger.edits]), kept[-1].start), kept[-1].stop)
     replies = [index for index in later if ledger.roles[index] in (ASSISTANT, CALL)]
-    keys = [ledger.keys[index] for index in replies]
-    rewrites.apply(replies, keys, "thinking", lambda index: _unsigned(ledger, index))
+    keys = [hash((ledger.keys[index], "thinking")) for index in replies]
+    rewrites.apply(replies, keys, lambda index: _unsigned(ledger, index))
 
 
 def _unsigned(ledger: Ledger, index: int) -> Draft:

@@ -6,7 +6,6 @@ from pathlib import Path
 from middleout.config.schema import Store as Settings
 from middleout.store.interface import Store
 from middleout.store.sqlite import SqliteStore
-from middleout.store.valkey import ValkeyStore
 
 
 def open_store(settings: Settings) -> Store:
@@ -17,4 +16,6 @@ def open_store(settings: Settings) -> Store:
         return SqliteStore(settings, home / "middleout" / "store.db")
     if settings.url.startswith("sqlite://"):
         return SqliteStore(settings, Path(settings.url.removeprefix("sqlite://")))
+    from middleout.store.valkey import ValkeyStore  # the client is large, and often not needed
+
     return ValkeyStore(settings, settings.url)

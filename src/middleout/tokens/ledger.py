@@ -1,7 +1,9 @@
 """The roles and token counts of one request's messages, worked out no further than needed."""
 
-from collections.abc import Callable
-from itertools import accumulate
+from collections.abc import Callable, Iterator
+from itertools import accumulate, compress, count
+from operator import itemgetter, not_
+from typing import Any
 
 from middleout.chat.decoding import mask_lone_surrogates
 from middleout.chat.errors import UnreadableRequestError
@@ -39,9 +41,11 @@ class Ledger:
         # and the cache of counts holds no prompt text.
         self.keys = list(map(hash, map(self.salt.__add__, messages)))
         self._oldest_cached = len(messages) - cache.request_share
-        entries = [entry or self._read(i) for i, entry in enumerate(cache.recent(self.keys))]
-        self.roles = "".join([role for role, _ in entries])
-        self._counts = [count for _, count in entries]
+        entries: list[Any] = cache.recent(self.keys)
+        for index in _gaps(entries):
+            entries[index] = self._read(index)
+        self.roles = "".join(map(itemgetter(0), entries))
+        self._counts: list[int] = list(map(itemgetter(1), entries))
         self._preamble: dict[int | None, int] = {}
 
     def tokens(self, index: int) -> int:
@@ -85,8 +89,7 @@ class Ledger:
         room = target - self.preamble() - sum(self._counts)
         if room < 0:
             return False
-        pairs = zip(self.request.messages, self._counts, strict=True)
-        sizes = [len(raw) for raw, count in pairs if not count]
+        sizes = [len(self.request.messages[index]) for index in _gaps(self._counts)]
         return self.estimator.ceiling(sum(sizes), len(sizes)) <= room
 
     def measure(self, message: bytes) -> int:
@@ -113,10 +116,12 @@ class Ledger:
 
     def _counted(self, span: range) -> list[int]:
         counts = self._counts[span.start : span.stop]
-        return counts if all(counts) else list(map(self.tokens, span))
+        for place in () if all(counts) else _gaps(counts):
+            counts[place] = self.tokens(span.start + place)
+        return counts
 
-    def _cached(self, key: int, count: Callable[[], int]) -> int:
-        entry = self._cache.get(key) or ("", count())
+    def _cached(self, key: int, work_out: Callable[[], int]) -> int:
+        entry = self._cache.get(key) or ("", work_out())
         self._cache.put(key, entry)
         return entry[1]
 
@@ -145,3 +150,8 @@ class Ledger:
     def _remember(self, index: int, entry: Entry) -> None:
         if index >= self._oldest_cached:
             self._cache.put(self.keys[index], entry)
+
+
+def _gaps(values: list[Any]) -> Iterator[int]:
+    """Where values are missing. Nearly every message has been seen, so C does the search."""
+    return compress(count(), map(not_, values))

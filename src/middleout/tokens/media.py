@@ -6,8 +6,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import imagesize
-
 from middleout.config.schema import ImageFormula
 
 _HEADER_CHARS = 400_000  # a JPEG's size can follow 64 KB segments of EXIF and colour profile
@@ -71,6 +69,8 @@ def _open(payload: str) -> io.BytesIO:
 
 
 def _image_tokens(payload: str, formula: ImageFormula) -> int:
+    import imagesize  # slow to import, and most requests have no image
+
     cost, most = _IMAGE_FORMULAS[formula]
     width, height = imagesize.get(_open(payload[:_HEADER_CHARS]))
     measured = 0 < width < 2**32 and 0 < height < 2**32

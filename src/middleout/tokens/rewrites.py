@@ -1,8 +1,9 @@
 """Rewritten messages, cached so that each is worked out once a conversation."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
-from itertools import repeat
+from collections.abc import Callable, Sequence
+from itertools import compress, count, repeat
+from operator import is_not
 from typing import Any, NamedTuple
 
 from middleout.tokens.cache import Cache
@@ -44,21 +45,13 @@ class Rewrites:
         self._share = cache.request_share
         self._applied: dict[int, Rewrite] = {}
 
-    def apply(
-        self,
-        indices: Sequence[int],
-        inputs: Sequence[Hashable],
-        tag: Hashable,
-        draft: Callable[[int], Draft],
-    ) -> None:
-        """Put `draft(index)` in each message's place. It may depend only on that index's input."""
-        keys = list(map(hash, zip(inputs, repeat(tag))))
-        for place, found in enumerate(self._cache.recent(keys)):
-            if found is not _UNCHANGED:
-                index = indices[place]
-                rewrite = found or self._work_out(index, keys[place], draft)
-                if rewrite.message:
-                    self.put(index, rewrite)
+    def apply(self, indices: Sequence[int], keys: list[int], draft: Callable[[int], Draft]) -> None:
+        """Put `draft(index)` in each message's place. Its key must cover all that it depends on."""
+        found = self._cache.recent(keys)
+        for place in compress(count(), map(is_not, found, repeat(_UNCHANGED))):
+            rewrite = found[place] or self._work_out(indices[place], keys[place], draft)
+            if rewrite.message:
+                self.put(indices[place], rewrite)
 
     def put(self, index: int, rewrite: Rewrite) -> None:
         if earlier := self._applied.get(index):

@@ -2,6 +2,7 @@
 
 import binascii
 import gzip
+import os
 import re
 import threading
 from collections.abc import Callable
@@ -74,6 +75,7 @@ def sliced(count: CountText, seam_slack: int) -> CountText:
             end = seam.start() if seam else start + _SLICE
             tokens += count(text[start:end]) + (seam_slack if seam else 1)
             start = end
+            os.sched_yield()  # a thread with a small request may be waiting for this core
         return tokens + count(text[start:])
 
     return count_in_slices

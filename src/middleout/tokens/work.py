@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 # Other work, in the same unit.
@@ -18,6 +19,8 @@ class OverAllowanceError(Exception):
 @dataclass(slots=True)
 class Work:
     allowance: float = math.inf
+    pause: Callable[[], None] | None = None
+    """Called between steps, for a caller that shares its core."""
     messages: int = 0
     cache_misses: int = 0
     engine_runs: dict[tuple[str, str], int] = field(default_factory=lambda: defaultdict(int))
@@ -28,6 +31,8 @@ class Work:
         return max(0, self.messages - self.cache_misses)
 
     def spend(self, amount: int) -> None:
+        if self.pause:
+            self.pause()
         self.allowance -= amount + PER_STEP
         if self.allowance < 0:
             raise OverAllowanceError

@@ -1,6 +1,8 @@
 """What kind of text each message holds."""
 
+import re
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 from middleout.chat.message import ASSISTANT, CALL, RESULT, USER, Message, decode_message, text_of
@@ -10,6 +12,7 @@ from middleout.tokens.ledger import Ledger
 from middleout.tokens.typescript import as_text
 
 PROSE = Context(Kind.PROSE)
+_RESULTS = re.compile(f"{RESULT}{{2,}}")
 
 
 class Reading:
@@ -21,14 +24,18 @@ class Reading:
         self._opener: tuple[int, dict[str, Context | None]] = -1, {}
         self._keys = list(ledger.keys)
 
+    def keys(self, indices: range, tag: int) -> list[int]:
+        """Cache keys made of all that a `context` depends on: the message, and what it answers."""
+        span = slice(indices.start, indices.stop)
+        return list(map(hash, zip(self._keys[span], self._answered[span], repeat(tag))))
+
     @cached_property
-    def keys(self) -> list[tuple[int, int]]:
-        """For each message, all that its `context` depends on: itself, and what it answers."""
-        keys, before = [], 0
-        for key, role in zip(self._keys, self._roles, strict=True):
-            keys.append((key, before))
-            if role != RESULT:
-                before = key
+    def _answered(self) -> list[int]:
+        """For each message, the key of the one before it or, for a result, of its call."""
+        keys = [0, *self._keys]
+        for parallel in _RESULTS.finditer(self._roles):
+            start, stop = parallel.span()
+            keys[start:stop] = [keys[start]] * (stop - start)
         return keys
 
     def context(self, index: int) -> Context | None:

@@ -34,7 +34,7 @@ class Repeats:
     def find(self, cell: range, tag: int) -> list[tuple[int, Rewrite]]:
         """The cell's messages that can refer to earlier ones, by index."""
         keys = self._ledger.keys[cell.start : cell.stop]
-        tag = hash((tag, self._reading.keys[cell.start]))
+        [tag] = self._reading.keys(cell[:1], tag)
         known, size = _Cell(), 0
         for end in range(len(keys), max(0, len(keys) - _NEW_MESSAGES_SOUGHT), -1):
             if found := self._rewrites.recall(hash((tag, *keys[:end]))):

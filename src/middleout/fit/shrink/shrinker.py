@@ -43,10 +43,10 @@ class Shrinker:
 
     def each_message(self) -> None:
         if engines := self._stages.fresh:
+            every = range(len(self._ledger.roles))
             self._rewrites.apply(
-                range(len(self._ledger.roles)),
-                self._reading.keys,
-                self._tag,
+                every,
+                self._reading.keys(every, self._tag),
                 lambda index: self._editor.shrink(index, engines, self._reading.context(index)),
             )
 
@@ -88,8 +88,8 @@ class Shrinker:
                 return self._editor.shrink(index, stages.prose, PROSE)
             return self._editor.shrink(index, stages.aged, context)
 
-        indices = self._open_to_change(cell)
-        self._rewrites.apply(indices, [self._reading.keys[i] for i in indices], self._tag + 1, age)
+        for run in self._open_to_change(cell):
+            self._rewrites.apply(run, self._reading.keys(run, self._tag + 1), age)
 
     def _picture(self, cell: range) -> None:
         engine, roles = self._stages.picture, self._ledger.roles
@@ -98,20 +98,23 @@ class Shrinker:
         if roles.count(ASSISTANT, cell.stop) + roles.count(CALL, cell.stop) < engine.young_turns:
             return
         wanted = (USER, RESULT) if engine.takes_results else (USER,)
-        indices = [index for index in self._open_to_change(cell) if roles[index] in wanted]
-        self._rewrites.apply(
-            indices,
-            [(self._ledger.keys[i], self._reading.keys[i]) for i in indices],
-            self._tag + 2,
-            lambda index: self._editor.picture(
-                index,
-                engine,
-                self._reading.context(index) or (PROSE if roles[index] == USER else None),
-            ),
-        )
 
-    def _open_to_change(self, cell: range) -> list[int]:
-        """The task and the last user message keep their words."""
+        def picture(index: int) -> Draft:
+            context = self._reading.context(index) or (PROSE if roles[index] == USER else None)
+            return (
+                self._editor.picture(index, engine, context) if roles[index] in wanted else Draft()
+            )
+
+        for run in self._open_to_change(cell):
+            keys = zip(
+                self._reading.keys(run, self._tag + 2), self._ledger.keys[run.start :], strict=False
+            )
+            self._rewrites.apply(run, list(map(hash, keys)), picture)
+
+    def _open_to_change(self, cell: range) -> list[range]:
+        """The cell less the task and the last user message, which keep their words."""
         roles = self._ledger.roles
-        own_words = roles.find(USER), roles.rfind(USER)
-        return [index for index in cell if index not in own_words]
+        spared = sorted(index for index in {roles.find(USER), roles.rfind(USER)} if index in cell)
+        return [
+            range(after + 1, stop) for after, stop in pairwise([cell.start - 1, *spared, cell.stop])
+        ]

@@ -4,16 +4,19 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from middleout.config.schema import Backend, Catalogue, Limits
 from middleout.limits.snapshot import CATALOGUE, Listings, Report
 from middleout.limits.sources.catalogue import read_catalogue
 from middleout.limits.sources.discovery import discover
-from middleout.limits.sources.shared import SharedSnapshot
 from middleout.limits.sources.source import RETRY_SECONDS, Source
 from middleout.limits.sources.tokenizers import load_tokenizer
 from middleout.limits.table import LimitsTable
 from middleout.tokens.template import ChatTemplate
+
+if TYPE_CHECKING:
+    from middleout.limits.sources.shared import SharedSnapshot
 
 CACHE = "(cache)"
 _FOLLOW_SECONDS = 0.25
@@ -37,6 +40,8 @@ class Tracker:
         self._lock = threading.Lock()
         self._stopped = threading.Event()
         if settings.cache:
+            from middleout.limits.sources.shared import SharedSnapshot  # the client is large
+
             shared = SharedSnapshot(settings.cache)
             self.sources.append(Source(CACHE, partial(self._follow, shared), _FOLLOW_SECONDS))
             Source("(saved snapshot)", lambda: self.reports.update(shared.saved()), 0).attempt()
@@ -105,7 +110,7 @@ class Tracker:
                 self._templates = {**self._templates, name: template}
                 self._rebuild()
 
-    def _follow(self, shared: SharedSnapshot) -> None:
+    def _follow(self, shared: "SharedSnapshot") -> None:
         if (published := shared.fetch()) is not None:
             self._update(lambda _: published)
             shared.save(published)
