@@ -31,7 +31,8 @@ def main():
         ports = [
             rig.envoy(a).port for a in (None, f"127.0.0.1:{idle}", rig.processor(config()).grpc)
         ]
-        bare, null, ours, direct, peer = map(Connection, [*ports, rig.backend, start_proxy(rig)])
+        bare, null, ours = map(Connection, ports)
+        peer_ports = rig.backend, start_proxy(rig)
         key = f"authorization: Bearer {KEY}\r\n"
 
         def row(name, work, make_body, *, fitted=True):
@@ -39,7 +40,7 @@ def main():
             none, nothing, seen = p50s(lanes, make_body, _REQUESTS[work.name])
             unseen = [work.body(work.unseen()) for _ in range(9 * fitted)]
             cold = statistics.median(map(lanes[-1], unseen)) if fitted else ""
-            lanes = [partial(c.post_ms, fitted=False, headers=key) for c in (direct, peer)]
+            lanes = [partial(Connection(p).post_ms, fitted=False, headers=key) for p in peer_ports]
             alone, proxied = p50s(lanes, make_body, 3 * _ROUNDS)
             ratios = (seen - none) / (nothing - none), (proxied - alone) / (seen - none)
             return name, none, nothing, seen, cold, proxied - alone, *ratios

@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from itertools import takewhile
 from pathlib import Path
 
 from tests.support.envoy import CHAT, Envoy
@@ -24,7 +25,7 @@ class Connection:
         request = f"{head}content-length: {len(body)}\r\n\r\n".encode() + body
         started = time.perf_counter()
         self._socket.sendall(request)
-        status, *lines = iter(self._replies.readline, b"\r\n")
+        status, *lines = takewhile(bytes.strip, self._replies)
         headers = dict(line.lower().split(b": ", 1) for line in lines)
         self._replies.read(int(headers[b"content-length"]))
         elapsed = time.perf_counter() - started
