@@ -53,10 +53,10 @@ class Repeats:
         for index in cell[size:]:
             for _, text, context in self._outputs(index):
                 runs = self._engine.signatures(text)
-                if self._engine.may_replace(text, context):
-                    distinct = set(runs)
-                    is_new = len(distinct) == len(runs) and distinct.isdisjoint(seen)
-                    may_repeat = may_repeat or not is_new or not distinct.isdisjoint(earlier)
+                distinct = set(runs)
+                is_new = len(distinct) == len(runs) and distinct.isdisjoint(seen)
+                if not (may_repeat or (is_new and distinct.isdisjoint(earlier))):
+                    may_repeat = self._engine.may_replace(text, context)
                 seen.update(runs)
                 signatures.append(array("q", runs).tobytes())
         return _Cell(self._replace_all(cell) if may_repeat else known.rewrites, tuple(signatures))
