@@ -60,6 +60,8 @@ class RetryStream(Stream):
         # The filter in front has judged the route, which the router may since have rewritten.
         if not has_body or "profile" not in self.notes:
             return Outcome.NOT_REQUESTED
+        if self._duplex_events:  # Envoy then keeps no body to send again
+            return Outcome.UNSUPPORTED_MODE
         return self._reason_not_to_hold(self._declared_length() or 0)
 
     def _pass(self, reason: Outcome) -> Replies:
