@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from middleout.config import load
+from middleout.config.load import read_config
 from middleout.config.references import profiles_in_use
 from middleout.config.schema import Config, Limits
 from middleout.config.validate import ConfigError
@@ -27,7 +27,7 @@ class Fitter(fitter.Fitter):
 
 def load_config(path: str | os.PathLike[str] | None = None) -> Config:
     """The settings in a YAML file; without one, the defaults. Raises `ConfigError`."""
-    config = load.load_config(path)
+    config = read_config(path)
     try:
         check_engines(config)
     except ConfigError as error:

@@ -58,6 +58,18 @@ def test_explain(config):
     assert lines[-1].startswith("fitted: dropped=1 ")
 
 
+def test_explain_in_an_ascii_locale(config):
+    ended = middleout(
+        "fit",
+        "-c",
+        config,
+        "--explain",
+        stdin=encode([user("café")]),
+        env={"PYTHONIOENCODING": "ascii"},
+    )
+    assert b"caf\\xe9" in ended.stdout
+
+
 def test_check(config):
     assert b"valid" in middleout("check", "--config", config).stdout
     config.write_text("limit: {}")

@@ -57,6 +57,7 @@ def test_a_file_as_people_save_it(load, saved):
         ("proxy: {}\nproxy: {}", "line 2: 'proxy' is repeated"),
         ("proxy:\n\tmiddle_out: {}", "spaces, not tabs"),
         ("limits:\n  models:\n    *-mini: {}", "in quotes"),
+        ("proxy:\u00a0\n  middle_out: {}", "no-break spaces"),
         ("- a", "top level: expected keys"),
         (b"log: \xff", "save it as UTF-8"),
         pytest.param("a: " + "[" * 100_000, "nesting", id="deep"),

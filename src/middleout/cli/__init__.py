@@ -2,13 +2,14 @@
 
 import argparse
 import importlib
+import io
 import os
 import signal
 import sys
 from pathlib import Path
 
 from middleout.cli.common import UsageError
-from middleout.config.load import ConfigError
+from middleout.config.validate import ConfigError
 from middleout.logs import configure_plain_logs
 
 
@@ -125,6 +126,8 @@ class _Version(argparse.Action):
 def main() -> None:
     arguments = _parser().parse_args()
     configure_plain_logs()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack a request's script
     try:
         importlib.import_module(f"middleout.cli.{arguments.command}").run(arguments)
         sys.stdout.flush()

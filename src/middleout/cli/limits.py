@@ -8,7 +8,7 @@ from argparse import Namespace
 
 from middleout.api import SOURCE_SECONDS
 from middleout.cli.common import UsageError, print_json, print_table
-from middleout.config.load import load_config
+from middleout.config.load import read_config
 from middleout.config.schema import Config
 from middleout.config.validate import ConfigError
 from middleout.config.watch import FileWatch
@@ -22,7 +22,7 @@ _POLL_SECONDS = 0.2
 
 
 def run(arguments: Namespace) -> None:
-    config = load_config(arguments.config)
+    config = read_config(arguments.config)
     if arguments.action == "sync":
         _sync(config, arguments)
     else:
@@ -70,7 +70,7 @@ def _sync(config: Config, arguments: Namespace) -> None:
         time.sleep(_POLL_SECONDS)
         if watch.poll():
             try:
-                replaced, syncer = syncer, _syncer(load_config(arguments.config))
+                replaced, syncer = syncer, _syncer(read_config(arguments.config))
             except ConfigError as error:
                 log(logging.ERROR, "config_refused", error=str(error))
             else:

@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from middleout.cli.common import UsageError, print_table, read_lines
-from middleout.config.load import load_config
+from middleout.config.load import read_config
 from middleout.store.archive import ArchiveError, export_lines, import_lines
 from middleout.store.interface import Store, StoreError
 from middleout.store.open import open_store
@@ -16,7 +16,7 @@ from middleout.store.open import open_store
 def run(arguments: Namespace) -> None:
     actions = {"show": _show, "clear": _clear, "export": _export, "import": _import}
     try:
-        actions[arguments.action](open_store(load_config(arguments.config).store), arguments)
+        actions[arguments.action](open_store(read_config(arguments.config).store), arguments)
     except (StoreError, OSError) as error:
         raise UsageError(str(error)) from None
 

@@ -10,8 +10,6 @@ from middleout.config.references import check_references
 from middleout.config.schema import Config
 from middleout.config.validate import ConfigError, convert
 
-__all__ = ["ConfigError", "build_config", "load_config", "parse_yaml"]
-
 MAX_FILE_BYTES = 8 << 20
 
 
@@ -28,6 +26,15 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def _hint(content: bytes, line: int, problem: str) -> str:
+    if "alias" in problem:
+        return " (put a name that starts with * in quotes)"
+    if "\N{NO-BREAK SPACE}".encode() in content:
+        return " (the file has no-break spaces, as text pasted from a web page often does)"
+    has_tab = b"\t" in b"".join(content.splitlines()[line : line + 1])
+    return " (indent with spaces, not tabs)" * has_tab
+
+
 def parse_yaml(content: bytes) -> object:
     if len(content) > MAX_FILE_BYTES:
         raise ConfigError(f"larger than {MAX_FILE_BYTES >> 20} MiB")
@@ -36,10 +43,7 @@ def parse_yaml(content: bytes) -> object:
     except yaml.MarkedYAMLError as error:
         # PyYAML's own message can quote the line, and lines can hold credentials.
         line = error.problem_mark.line if error.problem_mark else 0
-        has_tab = b"\t" in b"".join(content.splitlines()[line : line + 1])
-        hint = " (indent with spaces, not tabs)" if has_tab else ""
-        if "alias" in f"{error.context} {error.problem}":
-            hint = " (put a name that starts with * in quotes)"
+        hint = _hint(content, line, f"{error.context} {error.problem}")
         raise ConfigError(f"line {line + 1}: not valid YAML: {error.problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         raise ConfigError(f"byte {error.position}: {error.reason}; save it as UTF-8") from None
@@ -51,8 +55,8 @@ def build_config(data: object) -> Config:
     return config
 
 
-def load_config(path: str | os.PathLike[str] | None = None) -> Config:
-    """The settings in a file; without one, the defaults. Raises `ConfigError`."""
+def read_config(path: str | os.PathLike[str] | None = None) -> Config:
+    """The settings in a file, with engines unchecked; without a file, the defaults."""
     if path is None:
         return Config()
     try:

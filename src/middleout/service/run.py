@@ -9,14 +9,14 @@ from starlette.applications import Starlette
 from middleout.admin.health import health_routes
 from middleout.admin.server import listen_on, serve_in_background
 from middleout.admin.tokens import is_api_on
-from middleout.config.load import load_config
+from middleout.config.load import read_config
 from middleout.config.validate import ConfigError
 from middleout.service.supervisor import Supervisor
 from middleout.service.worker import Worker
 
 
 def serve(path: Path | None, workers: int) -> None:
-    listen = load_config(path).listen
+    listen = read_config(path).listen
     _refuse_if_taken(listen.grpc)
     # The API and retrieval do real work, so they never share a process with the request path.
     is_alone = workers == 1 and not is_api_on() and not listen.retrieve

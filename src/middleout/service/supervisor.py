@@ -105,6 +105,7 @@ class Supervisor:
             self._restarts += 1
 
     def _pass_on(self, number: int, _: object) -> None:
+        number = signal.SIGINT if self._stopping.is_set() else number
         self._phase = "draining"
         self._stopping.set()
         for child in self._children:

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import grpc
@@ -87,11 +88,8 @@ class Worker:
         is_planned = await signals.get() == signal.SIGTERM
         self._phase = "draining"
         await checks.enter_graceful_shutdown()
-        if is_planned:  # serve on until Envoy has noticed, unless a second signal comes
-            log(logging.INFO, "draining", seconds=self._listen.drain_seconds)
-            await asyncio.wait(
-                [asyncio.create_task(signals.get())], timeout=self._listen.drain_seconds
-            )
+        if is_planned:
+            await self._drain(signals)
         reloading.cancel()
         await server.stop(GRACE_SECONDS)
         self._processor.close()
@@ -122,6 +120,15 @@ class Worker:
         self._phase = None
         enabled = self.state.config.proxy.middle_out.enabled
         log(logging.INFO, "serving", grpc=address, admin=self._listen.admin, enabled=enabled)
+
+    async def _drain(self, signals: asyncio.Queue[int]) -> None:
+        """Serve on until Envoy has noticed, unless a second signal comes."""
+        log(logging.INFO, "draining", seconds=self._listen.drain_seconds)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._listen.drain_seconds):
+                # A supervisor passes on a SIGTERM that its whole group may have had already.
+                while await signals.get() == signal.SIGTERM and self._index is not None:
+                    pass
 
     async def _keep_current(self) -> None:
         while True:
