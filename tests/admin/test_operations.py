@@ -49,7 +49,7 @@ def test_overrides_are_shown_as_such_and_can_be_removed(service):
     own = service.read("profiles")["profiles"]["own"]
     assert (own["source"], own["resolved"]["engines"]) == (
         "override",
-        ["headroom", "session-dedup", "aging"],
+        ["headroom", "aging", "session-dedup"],
     )
     assert service.api.patch("settings", json={"changes": {}, "revision": 1}).status_code == 409
     assert service.configure(shadow=None, profiles={"own": None}).json()["overrides"] == {}

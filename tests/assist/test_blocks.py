@@ -77,11 +77,12 @@ def test_a_real_client_fetches_a_block_by_its_marker(start, backend, store_url):
             (False, text),
             len(text),
         )
-    for stranger in {"x-tenant": "b"}, {}, [("x-tenant", "a"), ("x-tenant", "b")]:
+    for stranger in {"x-tenant": "b"}, [("x-tenant", "a"), ("x-tenant", "b")]:
         assert call_tool(url, stranger, "middleout_retrieve", hash=key) == (
             True,
             "Nothing is stored under that hash.",
         )
+    assert "No tenant" in call_tool(url, {}, "middleout_retrieve", hash=key)[1]
     [tool] = over_mcp(url, A, lambda client: client.list_tools()).tools
     assert "[CCR protocol]" in tool.description
     for path in "/api/status", "/metrics", "/":
@@ -174,6 +175,8 @@ def test_raw_output_is_kept_redacted(start, tmp_path):
         "curl -H 'x: Bearer %s'",
         "postgres://me:%s@db/app",
         "login --password %s",
+        "DB_PASS=%s",
+        "curl -u admin:%s host",
         "using ghp_%s now",
         "-----BEGIN RSA PRIVATE KEY-----\n%s\n-----END RSA PRIVATE KEY-----",
     ],

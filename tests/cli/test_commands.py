@@ -70,6 +70,19 @@ def test_explain_in_an_ascii_locale(config):
     assert b"caf\\xe9" in ended.stdout
 
 
+def test_check_notes_what_is_absent_here(tmp_path):
+    limits = {
+        "backends": [{"name": "a", "kind": "openai", "api_key_env": "NO_SUCH"}],
+        "catalogue": {"source": "absent.json"},
+    }
+    config = config_file(
+        tmp_path, settings(model={"fallback": "typo"}, sections={"limits": limits})
+    )
+    ended = middleout("check", config)
+    assert ended.returncode == 0
+    assert all(word in ended.stderr for word in (b"NO_SUCH", b"absent.json", b"'typo'"))
+
+
 def test_check(config):
     assert b"valid" in middleout("check", "--config", config).stdout
     config.write_text("limit: {}")

@@ -6,7 +6,8 @@ import pytest
 from tests.support.chats import exchanges, request, tool_rounds
 from tests.support.cli import middleout
 
-LINES = [json.dumps(request(exchanges(60))), json.dumps({"request": request(tool_rounds(60))})]
+CHAT, AGENT = (request(messages, model="x/gpt-4o") for messages in (exchanges(60), tool_rounds(60)))
+LINES = [json.dumps(CHAT), json.dumps({"request": AGENT})]
 
 
 def replay(path, *options):

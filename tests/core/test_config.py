@@ -23,6 +23,7 @@ def load(tmp_path):
 
 def test_defaults(load):
     config = load("")
+    assert config == load("tracing: off\nproxy: {middle_out: {clamp_output_to: off}}")
     assert config == load_config() == load("proxy:\nlimits:\n  models:\n")
     assert (config.listen.grpc, config.listen.admin) == ("127.0.0.1:9002", "127.0.0.1:9003")
     settings = config.proxy.middle_out
@@ -58,6 +59,8 @@ def test_a_file_as_people_save_it(load, saved):
         ("proxy:\n\tmiddle_out: {}", "spaces, not tabs"),
         ("limits:\n  models:\n    *-mini: {}", "in quotes"),
         ("proxy:\u00a0\n  middle_out: {}", "no-break spaces"),
+        ("listen: {grpc: '127.0.0.1:9003'}", "an address of its own"),
+        ("tracing: {url: 'http://a:80a0'}", "tracing.url: "),
         ("- a", "top level: expected keys"),
         (b"log: \xff", "save it as UTF-8"),
         pytest.param("a: " + "[" * 100_000, "nesting", id="deep"),

@@ -98,7 +98,7 @@ def test_settings_are_described_and_checked(engine_id):
 @pytest.mark.parametrize(
     ("engine_id", "settings", "message"),
     [
-        ("light", {}, "no engine 'light'; expected one of: lite"),
+        ("light", {}, "no engine 'light'; expected one of: .*lite"),
         ("rtk", {"disabled_filters": ["svn"]}, "no filter 'svn'"),
         ("caveman", {"languages": ["xx"]}, "no language 'xx'"),
         ("accessibility", {"fold_from": 5}, "less than fold_from"),

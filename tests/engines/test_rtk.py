@@ -124,3 +124,15 @@ def test_ci_logs_shrink_and_keep_their_signals(with_command):
     assert sum(r.tokens_saved for r in results) >= 0.7 * sum(r.tokens_before for r in results)
     assert statistics.median(r.tokens_saved / r.tokens_before for r in results) >= 0.6
     assert statistics.mean(texts.signals_kept(logs, [r.text for r in results])) >= 0.97
+
+
+def test_a_failed_request_is_not_folded_with_those_that_worked():
+    lines = [
+        f'10.0.0.{n} - - "GET /api/orders HTTP/1.1" {500 if n == 15 else 200} 12' for n in range(30)
+    ]
+    assert lines[15] in compress("\n".join(lines), ["lite", "rtk"], "kubectl logs web").text
+
+
+def test_an_error_that_was_drawn_over_stays():
+    text = "".join(f"{n}% sent, {n // 50} failed\r" for n in range(99)) + "ERROR: disk full\rdone\n"
+    assert compress(text, ["lite"], "./send").text == "98% sent, 1 failed\nERROR: disk full\ndone\n"

@@ -16,8 +16,11 @@ TEXTS = {
     "English": "The committee met on day {n} and agreed to repaint the boathouse before spring. ",
     "code": "def step_{n}(rows):\n    return [row.value * {n} for row in rows if row.is_ready]\n",
     "JSON": '{{"id": 7730{n}, "price": 148.{n}5, "zip": "60614", "ok": true}}, ',
+    "Dutch": "Kunt u mij op dag {n} alstublieft de voorwaarden van mijn verzekering uitleggen? ",
     "Korean": "{n}번째 회의에서는 봄이 오기 전에 창고를 새로 칠하기로 했습니다. ",
 }
+
+IN_CORPUS = "English", "code", "JSON", "Korean"
 
 
 def chat(kind="English", turns=40, **fields):
@@ -60,7 +63,7 @@ def test_refused_unfitted_and_accepted_fitted(envoy, tier, kind):
 
 
 @needs_data
-@pytest.mark.parametrize("kind", TEXTS)
+@pytest.mark.parametrize("kind", IN_CORPUS)
 def test_corpus_conversations(envoy, tier, kind):
     fitted = 0
     for request in (turn for whole in kinds_of_text()[kind] for turn in turns_of(whole, 3)):
@@ -75,7 +78,9 @@ def test_corpus_conversations(envoy, tier, kind):
 
 @needs_data
 def test_a_sample_of_the_accuracy_table(llama):
-    samples = measure(llama, [whole for kind in TEXTS for whole in kinds_of_text()[kind][::5]], 50)
+    samples = measure(
+        llama, [whole for kind in IN_CORPUS for whole in kinds_of_text()[kind][::5]], 50
+    )
     assert all(real <= estimate <= real * 1.01 for real, _, _, estimate in samples["exact"])
     assert share_that_fit(samples["calibrated"]) >= 0.99 > share_that_fit(samples["o200k"])
     assert share_of_exact(samples["calibrated"]) >= 0.8

@@ -41,7 +41,11 @@ def test_writes_are_allowed_with_one_replica_or_a_valkey():
         "tenant": {"metadata": "auth:sub"},
         "listen": {"retrieve": "0.0.0.0:9004"},
     }
-    resources = render(WRITABLE, ISTIO, {"config": shared})
+    assert "networkPolicy" in template({"config": shared}).stderr
+    closed = {"shared": {"networkPolicy": {"enabled": True, "proxies": [{"podSelector": {}}]}}}
+    gateway = render(ENVOY_GATEWAY, closed, {"config": shared})["EnvoyExtensionPolicy/middleout"]
+    assert "['middleout', 'auth']" in str(gateway)
+    resources = render(WRITABLE, ISTIO, closed, {"config": shared})
     assert 9004 in [port["port"] for port in resources["Service/middleout"]["spec"]["ports"]]
     assert "['middleout', 'auth']" in str(resources["EnvoyFilter/middleout"])
 

@@ -8,7 +8,7 @@ from middleout.config.load import build_config
 from middleout.limits.sources.tracker import Tracker
 from middleout.tokens.vocabulary import load_encoding
 from tests.support.backend import serving_json
-from tests.support.chats import encode, fitter, user, words
+from tests.support.chats import encode, fitter, user
 
 
 def refreshed(tracker):
@@ -174,7 +174,10 @@ def test_calibration_follows_a_change_of_model_and_is_not_repeated(kind):
     assert first.method.tools_scale > 0
     assert second.method.preamble == first.method.preamble + 100
     assert (
-        1 <= ours.count(encode([user(words(900))])) / count({"messages": [user(words(900))]}) < 1.3
+        1
+        <= ours.count(encode([user("It is the tide that moves the boats. " * 99)]))
+        / count({"messages": [user("It is the tide that moves the boats. " * 99)]})
+        < 1.3
     )
 
 

@@ -1,6 +1,8 @@
 import signal
+import subprocess
 
 import psutil
+import pytest
 
 from middleout.demo.envoy import point
 from tests.support.chats import HEADER, encode, exchanges, settings
@@ -62,6 +64,20 @@ def test_sigterm_reports_unready_but_serves_until_a_second_signal(tmp_path, back
         eventually(lambda: get(processor.admin, "/readyz").status_code == 503)
         assert get(processor.admin, "/healthz").is_success
         assert HEADER in envoy.post(LONG).headers
+        processor.process.terminate()
+        assert processor.process.wait(30) == 0
+
+
+def test_a_sigterm_to_every_process_still_drains(tmp_path):
+    with Processor(
+        tmp_path, settings(sections={"listen": {"drain_seconds": 600}}), arguments=TWO
+    ) as processor:
+        for worker in processor.workers():
+            worker.terminate()
+        eventually(lambda: len(processor.events("draining")) == 2)
+        processor.process.terminate()
+        with pytest.raises(subprocess.TimeoutExpired):
+            processor.process.wait(1)
         processor.process.terminate()
         assert processor.process.wait(30) == 0
 

@@ -40,8 +40,10 @@ def retrieve_app(store: Store, current_config: Callable[[], Config]) -> Starlett
             *request.headers.getlist((source and source.header) or METADATA_TENANT_HEADER),
         )
         tenant = tenant_from(given.encode("latin-1"))
+        if not tenant:
+            raise RefusalError(403, "No tenant was given: the proxy's route must set its header.")
         try:
-            text = await run_in_threadpool(store.get, tenant, "block", key) if tenant else None
+            text = await run_in_threadpool(store.get, tenant, "block", key)
         except StoreError:
             raise RefusalError(503, "The store is unavailable; try again shortly.") from None
         if text is None:

@@ -3,7 +3,10 @@
 import re
 
 _MARK = "[redacted]"
-_NAME = r"(?:pass(?:word|wd|phrase)|secret|token|(?:api|access|private)[_-]?key|credentials?)"
+_NAME = (
+    r"(?:pass(?:word|wd|phrase)|_pass\b|_pwd\b|secret|token|credentials?"
+    r"|(?:api|access|private)[_-]?key)"
+)
 
 # Group 1 is what stays.
 _SECRETS = re.compile(
@@ -14,6 +17,7 @@ _SECRETS = re.compile(
             r"(\b(?i:bearer) )[\w.~+/=-]{8,}",
             r"(://[^\s/:@]{0,100}:)[^\s/@]{1,200}(?=@)",
             rf"((?i:{_NAME})[\w-]{{0,30}}[\"']?\s?[:=]\s?)(?:\"[^\"\n]*\"?|'[^'\n]*'?|[^\s,;]+)",
+            r"(\s(?:-u|--user)[ =][\"']?[^\s:]{1,100}:)[^\s\"']+",
             rf"(--(?i:{_NAME}) )\S+",
             r"(\b)(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|npm_|AKIA|ASIA|AIza|eyJ)[\w.-]{16,}",
         ]

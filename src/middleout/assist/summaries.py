@@ -75,10 +75,11 @@ class SummaryJobs:
 
     def _run(self, order: Order, generation: int) -> None:
         summariser = Summariser(order.settings, order.count, order.need.max_tokens)
+        details: list[str] = []
         try:
             result = self._make(order, summariser, generation)
         except SummaryError as error:
-            result = str(error)
+            result, *details = error.args
         except StoreError:
             result = "store_failed"
         except Exception as error:
@@ -86,7 +87,7 @@ class SummaryJobs:
             result = "internal_error"
         with self._lock:
             self._running -= Counter([order.tenant])
-        self._report(result, summariser.usage)
+        self._report(result, summariser.usage, " ".join(details))
         self._let_go(order, generation, has_failed=result not in ("stored", "stored_part"))
 
     def _make(self, order: Order, summariser: Summariser, generation: int) -> str:
@@ -121,11 +122,17 @@ class SummaryJobs:
         except StoreError:
             self._metrics.store_failures.inc()  # the claim will expire
 
-    def _report(self, result: str, usage: Usage) -> None:
+    def _report(self, result: str, usage: Usage, detail: str) -> None:
         metrics = self._metrics
         metrics.summary_calls.inc(usage.calls)
         metrics.summary_tokens.labels("prompt").inc(usage.prompt_tokens)
         metrics.summary_tokens.labels("completion").inc(usage.completion_tokens)
         metrics.summary_jobs.labels(result).inc()
         level = logging.INFO if result.startswith("stored") else logging.WARNING
-        log(level, "summary_job", result=result, **asdict(usage))
+        log(
+            level,
+            "summary_job",
+            result=result,
+            **asdict(usage),
+            **({"detail": detail} if detail else {}),
+        )

@@ -24,7 +24,7 @@ _WORDS_PER_TOKEN = 0.4  # well under the cap, since a cut-off answer is worthles
 
 
 class SummaryError(Exception):
-    """The message is one word from a closed set, used as a metric's label."""
+    """Its arguments are a metric's label, from a closed set, and perhaps a detail for the log."""
 
 
 @dataclass(slots=True)
@@ -118,10 +118,10 @@ class Summariser:
             content = fetch(url, settings, request, seconds, {"x-middle-out": "off"})
         except RefusedError as error:
             self._add_usage(error.content)
-            raise SummaryError("refused") from None
-        except SourceError:
+            raise SummaryError("refused", str(error)) from None
+        except SourceError as error:
             raise SummaryError(
-                "too_slow" if time.monotonic() >= self._deadline else "no_answer"
+                "too_slow" if time.monotonic() >= self._deadline else "no_answer", str(error)
             ) from None
         self._add_usage(content)
         return self._accept(content)

@@ -96,23 +96,29 @@ def _parser() -> argparse.ArgumentParser:
     )
     compress.add_argument("--kind", choices=("output", "prose"), help="(default: worked out)")
 
-    store = command(
-        "store",
-        "show, clear, export or import what is stored",
-        "An import adds, and replaces nothing.",
+    _add_store_actions(
+        command("store", "show, clear, export or import what is stored", "The default is show.")
     )
-    store.add_argument(
-        "action", nargs="?", default="show", choices=["show", "clear", "export", "import"]
-    )
-    store.add_argument(
-        "file", nargs="?", type=Path, help="for export (default: standard output) and import"
-    )
-    store.add_argument("--tenant", help="show, clear or export only this tenant")
-    store.add_argument("--all", action="store_true", help="clear every tenant")
 
     check = command("check", "validate a config file", "Exits with 1 if it would be refused.")
     check.add_argument("file", nargs="?", type=Path, help="the same as --config")
     return parser
+
+
+def _add_store_actions(store: argparse.ArgumentParser) -> None:
+    store.set_defaults(action="show", tenant=None, file=None)
+    actions = store.add_subparsers(dest="action", metavar="ACTION")
+    show = actions.add_parser("show", help="items and bytes by tenant")
+    clear = actions.add_parser("clear", help="remove a tenant's items")
+    clear.add_argument("--all", action="store_true", help="clear every tenant")
+    export = actions.add_parser("export", help="write everything as JSON Lines")
+    export.add_argument("file", nargs="?", type=Path, help="(default: standard output)")
+    load = actions.add_parser("import", help="add an export's items, replacing nothing")
+    load.add_argument("file", type=Path)
+    for action in show, clear, export, load:
+        action.add_argument("-c", "--config", type=Path, default=argparse.SUPPRESS, metavar="FILE")
+    for action in show, clear, export:
+        action.add_argument("--tenant", help="only this tenant")
 
 
 class _Version(argparse.Action):

@@ -4,8 +4,9 @@ import sys
 from argparse import Namespace
 
 from middleout.api import Fitter, load_config
-from middleout.cli.common import print_table, printable, read_text
+from middleout.cli.common import UsageError, print_table, printable, read_text
 from middleout.config.derive import with_profile_forced, with_settings
+from middleout.config.validate import nearest
 from middleout.fit.caller import Caller
 from middleout.fit.explain import Explanation, MessageFate, explain, reason
 
@@ -17,9 +18,12 @@ def run(arguments: Namespace) -> None:
     if arguments.profile:
         config = with_profile_forced(config, arguments.profile)
     fitter = Fitter(config if arguments.config else with_settings(config, enabled=True))
-    caller = Caller(
-        backends=frozenset(arguments.backends.split(",")) if arguments.backends else None
-    )
+    allowed = frozenset(arguments.backends.split(",")) if arguments.backends else None
+    if name := min((allowed or set()) - set(fitter.limits.backends), default=None):
+        raise UsageError(
+            f"--backends: no backend {name!r}; {nearest(name, fitter.limits.backends)}"
+        )
+    caller = Caller(allowed)
     if arguments.explain:
         _print_explanation(explain(fitter, body, caller))
     else:

@@ -31,13 +31,16 @@ def run(arguments: Namespace) -> None:
 
 def _show(config: Config, arguments: Namespace) -> None:
     tracker = Tracker(config.limits).start().wait(SOURCE_SECONDS).stop()
-    names = arguments.model or tracker.table.names(everything=arguments.all)
-    rows = describe(tracker.table, names or tracker.table.names(everything=True), tracker.ages())
+    has_own = bool(config.limits.models or tracker.sources)
+    names = arguments.model or tracker.table.names(everything=arguments.all or not has_own)
+    rows = describe(tracker.table, names, tracker.ages())
     if arguments.json:
         print_json(rows)
-        return
-    header = "model", "window", "max input", "tier", "tokenizer", "source", "age"
-    print_table(header, list(map(_cells, rows)))
+    else:
+        header = "model", "window", "max input", "tier", "tokenizer", "source", "age"
+        print_table(header, list(map(_cells, rows)))
+    if failed := [source.name for source in tracker.sources if source.error]:
+        raise UsageError(f"this may be incomplete, because these failed: {', '.join(failed)}")
 
 
 def _cells(row: ModelRow) -> tuple[object, ...]:

@@ -1,5 +1,6 @@
 """`middleout replay`"""
 
+import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,6 +30,11 @@ def run(arguments: Namespace) -> None:
     config = api.load_config(arguments.config)
     if arguments.window is not None:
         config = with_window(config, arguments.window)
+        if arguments.window <= (reserve := config.proxy.middle_out.default_output_reserve):
+            print(
+                f"middleout: the default reserve of {reserve} takes the whole window",
+                file=sys.stderr,
+            )
     configs = {
         p: with_profile_forced(config, p) for p in arguments.profile or ("middle-out", "agent")
     }
@@ -49,6 +55,10 @@ def run(arguments: Namespace) -> None:
             for replay in replays:
                 replay.send(body, tokens)
     summaries = [replay.summary() for replay in replays]
+    if not any(summary.oversized for summary in summaries):
+        print("middleout: no request is over its window; try a smaller --window", file=sys.stderr)
+    if any(counter.profiles[name].needs_store for name in configs):
+        print("middleout: a replay makes no summaries and stores no blocks", file=sys.stderr)
     (print_json if arguments.json else _print_summaries)(summaries)
 
 

@@ -17,8 +17,10 @@ def run(arguments: Namespace) -> None:
     actions = {"show": _show, "clear": _clear, "export": _export, "import": _import}
     try:
         actions[arguments.action](open_store(read_config(arguments.config).store), arguments)
-    except (StoreError, OSError) as error:
+    except StoreError as error:
         raise UsageError(str(error)) from None
+    except OSError as error:
+        raise UsageError(f"{arguments.file}: {error.strerror}") from None
 
 
 def _show(store: Store, arguments: Namespace) -> None:
@@ -50,8 +52,6 @@ def _export(store: Store, arguments: Namespace) -> None:
 
 
 def _import(store: Store, arguments: Namespace) -> None:
-    if arguments.file is None:
-        raise UsageError("name the file to import")
     try:
         results = import_lines(store, read_lines(arguments.file))
     except ArchiveError as error:

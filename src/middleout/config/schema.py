@@ -15,7 +15,13 @@ def _text(pattern: str, form: str) -> Meta:
 
 Address = Annotated[str, _text(r"^(unix:.+|[^\s/]+:\d{1,5})$", "host:port or unix:/path")]
 TcpAddress = Annotated[str, _text(r"^[^\s/]+:\d{1,5}$", "host:port")]
-HttpUrl = Annotated[str, _text(r"^https?://[^\s/]+\S*$", "an http:// or https:// URL")]
+HttpUrl = Annotated[
+    str,
+    _text(
+        r"^https?://([^\s/@]*@)?(\[[^\s/]+\]|[^\s/:@]+)(:\d+)?([/?]\S*)?$",
+        "an http:// or https:// URL",
+    ),
+]
 RedisUrl = Annotated[str, _text(r"^(rediss?|unix)://\S+$", "a redis://, rediss:// or unix:// URL")]
 StoreUrl = Annotated[
     str, _text(r"^(sqlite|rediss?|unix)://\S.*$", "sqlite:///path, or a redis:// URL")
@@ -61,6 +67,10 @@ class Listen(Section, frozen=True):
     tls: Tls | None = None
     drain_seconds: Annotated[float, Meta(ge=0, le=3600)] = 3
     max_bytes_in_flight: Annotated[int, Meta(ge=1)] = 256 << 20
+
+    def __post_init__(self) -> None:
+        if self.grpc in (self.admin, self.retrieve) or self.admin == self.retrieve:
+            raise ValueError("each listener needs an address of its own")
 
 
 class Rule(Section, frozen=True):

@@ -36,6 +36,10 @@ def _check(data: Any, expected: inspect.Type, path: str) -> Any:
                 raise ConfigError(f"{path}: expected {form}")
         case inspect.Metadata():
             return _check(data, expected.type, path)
+        case inspect.UnionType(
+            types=[inspect.StructType() | inspect.IntType(), inspect.NoneType()]
+        ) if data is False:
+            return None  # `off`
         case inspect.UnionType(types=[only, inspect.NoneType()]) if data is not None:
             return _check(data, only, path)
         case inspect.UnionType(

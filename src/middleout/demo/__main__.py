@@ -36,6 +36,10 @@ _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 def main() -> None:
     url = os.environ.get("BACKEND", "")
+    if url and not url.startswith(("http://", "https://")):
+        sys.exit("BACKEND must be a URL, such as http://127.0.0.1:8080")
+    if not (os.environ.get("WINDOW") or "1").isdecimal():
+        sys.exit("WINDOW must be a number of tokens, such as 8192")
     if not find_envoy():
         sys.exit("Envoy is missing: run `make tools`.")
     for port in (10000, 9002, 9003, 9901, *(() if url else (8000,))):
@@ -72,9 +76,9 @@ def _configure(url: str, path: Path) -> tuple[str, int]:
         limits["backends"] = [{"name": "backend", "kind": _kind_at(url, key), "url": url, **key}]
     else:
         model, window = backend.MODEL, str(backend.WINDOW)
-    if model and window:
+    if window:
         tokenizer = {} if url else {"tokenizer": "o200k_base"}
-        limits["models"][model] = {"context_window": int(window), **tokenizer}
+        limits["models"][model or "*"] = {"context_window": int(window), **tokenizer}
     path.write_text(yaml.safe_dump({"proxy": {"middle_out": {"enabled": True}}, "limits": limits}))
     table = Fitter(load_config(path)).limits
     for found in map(table.lookup, [model] if model else table.names()):

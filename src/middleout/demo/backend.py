@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -19,9 +20,6 @@ def start_backend(port: int) -> None:
 
 
 class _Handler(BaseHTTPRequestHandler):
-    def do_GET(self) -> None:
-        self._send(200, {"object": "list", "data": [{"id": MODEL, "max_model_len": WINDOW}]})
-
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         try:
@@ -39,7 +37,8 @@ class _Handler(BaseHTTPRequestHandler):
             return
         text = f"I read {len(request['messages'])} messages, {tokens} tokens in all."
         if request.get("stream"):
-            self._stream(text)
+            with suppress(ConnectionError):  # the client may leave early
+                self._stream(text)
         else:
             self._send(200, _completion("chat.completion", "message", text, "stop"))
 

@@ -21,17 +21,18 @@ from middleout.engines.prose.engines import Caveman, Prune
 
 ENTRY_POINT_GROUP = "middleout.engines"
 
+# In the order in which they work best together.
 _OURS: list[type[Engine[Any]]] = [
+    Ionizer,
     Lite,
-    Headroom,
-    SessionDedup,
     Rtk,
     Accessibility,
+    Headroom,
     Caveman,
     Aging,
     Prune,
     Ccr,
-    Ionizer,
+    SessionDedup,
 ]
 _BY_ID = {engine.id: engine for engine in _OURS}
 

@@ -50,5 +50,7 @@ class Certificates:
                 authority = Path(settings.client_ca_file).read_bytes()
             pair = Path(settings.key_file).read_bytes(), Path(settings.cert_file).read_bytes()
         except OSError as error:
-            raise ConfigError(f"listen.tls: the files can't be used: {error}") from None
+            raise ConfigError(
+                f"listen.tls: {settings.cert_file}, its key or the CA can't be used: {error}"
+            ) from None
         return grpc.ssl_server_certificate_configuration([pair], authority)

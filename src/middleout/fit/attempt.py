@@ -42,9 +42,10 @@ class Attempt:
         profile, self.result.profile = self._shop.profiles[name], name
         if not self.model.context_window and profile.assumed_window:
             self.model = replace(self.model, context_window=profile.assumed_window)
+        cap = min(profile.max_output_tokens or 0, self.model.context_window // 2)
         if not self.model.context_window:
             self.result.outcome = Outcome.UNKNOWN_MODEL
-        elif (cap := profile.max_output_tokens) and output_reserve(self.request, cap + 1) > cap:
+        elif cap and output_reserve(self.request, cap + 1) > cap:
             if self._fit_to(name, self._target_under(name, cap)):
                 self._limit_output(cap, "output-cap")
         else:

@@ -19,9 +19,12 @@ _REASONS = {
     Outcome.FITS: "it is within the target",
     Outcome.UNFITTABLE: "what must be kept is itself over the target",
     Outcome.DISABLED: "proxy.middle_out.enabled is false in the config",
-    Outcome.NOT_REQUESTED: 'the request lacks "transforms": ["middle-out"], or opts out',
+    Outcome.NOT_REQUESTED: (
+        'it lacks "transforms": ["middle-out"] and an x-middle-out header that is allowed, '
+        "or it opts out"
+    ),
     Outcome.EXCLUDED: "its model is in proxy.middle_out.exclusions",
-    Outcome.UNKNOWN_MODEL: "no window is known for its model; add it under limits.models",
+    Outcome.UNKNOWN_MODEL: "its model has no known context_window; give one in limits.models",
     Outcome.NO_ROOM: "the output reserve (max_tokens) takes the whole window",
     Outcome.TOO_LARGE: "it is over proxy.middle_out.max_body_bytes",
 }

@@ -39,6 +39,8 @@ class Fitter:
 
     def fit(self, body: bytes, caller: Caller = ANYONE, work: Work | None = None) -> FitResult:
         """Fit `body`. One that can't be read comes back untouched, with the reason."""
+        if isinstance(body, str):
+            raise TypeError("the body must be bytes, as it is on the wire")
         result = self._run(self._fit, body, caller, work or Work())
         if self._settings.shadow:
             return FitResult(body, Outcome.SHADOW, would=result)

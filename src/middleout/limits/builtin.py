@@ -18,6 +18,8 @@ _OPENAI = {
     "gpt-3.5-turbo-0125": _older_openai(16_385),
     "gpt-4": _older_openai(8_192),
     "gpt-4-0613": _older_openai(8_192),
+    "gpt-4-1106-preview": _older_openai(128_000),
+    "gpt-4-0125-preview": _older_openai(128_000),
     "gpt-4-turbo": _older_openai(128_000),
     "gpt-4o": _openai(128_000),
     "gpt-4o-mini": _openai(128_000),
@@ -25,6 +27,7 @@ _OPENAI = {
     "gpt-4.1-mini": _openai(1_047_576, "openai-patches"),
     "gpt-4.1-nano": _openai(1_047_576, "openai-patches-nano"),
     "gpt-5": _openai(400_000, max_input=272_000),
+    "gpt-5.1": _openai(400_000, max_input=272_000),
     "gpt-5-mini": _openai(400_000, "openai-patches", 272_000),
     "gpt-5-nano": _openai(400_000, "openai-patches-nano", 272_000),
     "o1": _openai(200_000),
@@ -36,6 +39,9 @@ _OPENAI = {
 BUILTIN_MODELS: dict[str, ModelLimits] = {
     **_OPENAI,
     **{f"{name}-20*": limits for name, limits in _OPENAI.items()},  # dated snapshots
+    **{f"openai/{name}": limits for name, limits in _OPENAI.items()},
+    "claude-sonnet-4-20*": ModelLimits(200_000),
+    "claude-opus-4-20*": ModelLimits(200_000),
     "claude-3*": ModelLimits(200_000),
     "claude-haiku-4-5*": ModelLimits(200_000),
     "claude-sonnet-4-5*": ModelLimits(200_000),

@@ -83,8 +83,10 @@ class LimitsTable:
         self._reports, self._templates = reports, templates
         self._catalogue = reports[CATALOGUE].models if CATALOGUE in reports else {}
         declared = {backend.name: backend for backend in settings.backends}
-        names = [name for name in {**declared, **reports} if name != CATALOGUE]
-        self._servers = [_Server(name, declared.get(name), reports.get(name)) for name in names]
+        self.backends = [name for name in {**declared, **reports} if name != CATALOGUE]
+        self._servers = [
+            _Server(name, declared.get(name), reports.get(name)) for name in self.backends
+        ]
         self._cached = lru_cache(maxsize=4096)(self._resolve)
 
     def under(self, settings: Limits) -> "LimitsTable":

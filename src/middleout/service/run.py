@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from starlette.applications import Starlette
+from starlette.responses import PlainTextResponse, Response
 
 from middleout.admin.health import health_routes
 from middleout.admin.server import listen_on, serve_in_background
@@ -21,7 +22,10 @@ def serve(path: Path | None, workers: int) -> None:
     # The API and retrieval do real work, so they never share a process with the request path.
     is_alone = workers == 1 and not is_api_on() and not listen.retrieve
     service = Worker(path) if is_alone else Supervisor(path, workers)
-    state, admin = service.state, Starlette(routes=health_routes(service))
+    state, admin = (
+        service.state,
+        Starlette(routes=health_routes(service), exception_handlers={404: _api_is_off}),
+    )
     if is_api_on():
         from middleout.admin.app import admin_app  # the MCP SDK is slow to import
 
@@ -34,6 +38,13 @@ def serve(path: Path | None, workers: int) -> None:
         app = retrieve_app(state.store, lambda: state.config)
         serve_in_background(app, listen_on(listen.retrieve, "listen.retrieve"))
     service.run()
+
+
+def _api_is_off(*_: object) -> Response:
+    hint = (
+        "Try /healthz, /readyz or /metrics. MIDDLEOUT_ADMIN_TOKEN turns the API and dashboard on.\n"
+    )
+    return PlainTextResponse(hint, 404)
 
 
 def _refuse_if_taken(address: str) -> None:

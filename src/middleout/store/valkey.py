@@ -88,4 +88,4 @@ def _call(command: Callable[..., Any], *arguments: object) -> Any:
     try:
         return command(*arguments)
     except redis.RedisError as error:  # its text can quote a command
-        raise StoreError(f"the store's server failed ({type(error).__name__})") from None
+        raise StoreError(f"the server at store.url failed ({type(error).__name__})") from None

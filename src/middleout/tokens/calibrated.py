@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache, partial
 from operator import mul
-from string import ascii_uppercase, digits, punctuation
+from string import ascii_lowercase, ascii_uppercase, digits, punctuation
 from typing import Annotated
 
 import msgspec
@@ -13,9 +14,17 @@ from middleout.chat.request import Declarations
 from middleout.config.schema import ImageFormula
 from middleout.tokens.estimator import Estimator
 from middleout.tokens.typescript import as_json, as_text
-from middleout.tokens.vocabulary import load_encoding
+from middleout.tokens.vocabulary import load_encoder, sliced
 
 BASE_ENCODING = "o200k_base"
+
+# Small vocabularies split other languages in Latin letters far more than o200k does. Such text
+# shows as running words with few of these among them.
+_ENGLISH = (
+    "the and to that you it for with this are be not have I if or from on at by can will your "
+    "as but they what has should which when would there all my about our its been"
+)
+_WORDS_PER_ENGLISH_WORD = 6
 
 # Vocabularies differ most in these. Outside ASCII, UTF-8's first byte tells the script.
 _ASCII_CLASSES = {
@@ -38,13 +47,15 @@ _SCRIPT_CLASSES = {
     "hangul": range(0xEA, 0xEE),
     "emoji": range(0xEE, 0xF5),
 }
-FEATURES = (BASE_ENCODING, *_ASCII_CLASSES, *_SCRIPT_CLASSES)
+FEATURES = ("tokens", *_ASCII_CLASSES, "foreign", *_SCRIPT_CLASSES)
+FOREIGN = FEATURES.index("foreign")
 _FEATURE_OF_BYTE = {
     byte: FEATURES.index(name)
     for name, members in {**_ASCII_CLASSES, **_SCRIPT_CLASSES}.items()
     for byte in members
 }
 _CLASSIFY = bytes(_FEATURE_OF_BYTE.get(byte, 0) for byte in range(256))
+_LOWERCASE_AS_A = bytes.maketrans(ascii_lowercase.encode(), b"a" * 26)
 
 _Weight = Annotated[float, msgspec.Meta(ge=0, le=100)]
 _Tokens = Annotated[int, msgspec.Meta(ge=0, le=100_000)]
@@ -70,7 +81,7 @@ class Calibration(msgspec.Struct, frozen=True):
 
 
 LEANING_HIGH = Calibration(
-    weights=(1.25, 0.7, 0.1, 0.1, 0, 0.6, 5, 0.8, 0.65, 0.9, 1.7, 2, 1, 1.1, 1.3, 2.1, 1.5),
+    weights=(1.25, 0.7, 0.1, 0.1, 0, 0.6, 1.1, 1.2, 0.8, 0.65, 0.9, 1.7, 2, 1, 1.1, 1.3, 2.1, 1.5),
     per_message=6,
     preamble=40,
     preamble_with_system=30,
@@ -84,11 +95,22 @@ LEANING_HIGH = Calibration(
 """For a model of which we know nothing."""
 
 
+@cache
+def _english_tokens() -> frozenset[int]:
+    return frozenset(load_encoder(BASE_ENCODING)(f" {_ENGLISH}"))
+
+
 def features(text: str) -> list[int]:
     """How much of each of `FEATURES` is in `text`, leaving off scripts if it is ASCII."""
-    classes = text.encode().translate(_CLASSIFY)
-    last = len(_ASCII_CLASSES) if text.isascii() else len(FEATURES) - 1
-    return [load_encoding(BASE_ENCODING)(text), *map(classes.count, range(1, last + 1))]
+    tokens, data = load_encoder(BASE_ENCODING)(text), text.encode()
+    words = data.translate(_LOWERCASE_AS_A).count(b"a a")
+    english = sum(map(_english_tokens().__contains__, tokens))
+    foreign = (
+        len(tokens) * max(0, words - _WORDS_PER_ENGLISH_WORD * english) // (data.count(b" ") + 1)
+    )
+    count = data.translate(_CLASSIFY).count
+    scripts = () if text.isascii() else range(FOREIGN + 1, len(FEATURES))
+    return [len(tokens), *map(count, range(1, FOREIGN)), foreign, *map(count, scripts)]
 
 
 def weigh(weights: Sequence[float], text: str) -> int:
@@ -97,11 +119,11 @@ def weigh(weights: Sequence[float], text: str) -> int:
 
 class CalibratedEstimator(Estimator):
     def __init__(self, calibration: Calibration, images: ImageFormula) -> None:
-        super().__init__(lambda text: weigh(calibration.weights, text), images)
+        super().__init__(sliced(partial(weigh, calibration.weights), seam_slack=0), images)
         self._costs = calibration
         scale = max(1, calibration.calls_scale, calibration.reasoning_scale)
         # A call takes 40 bytes or more of JSON, which covers `per_call` at half a token each.
-        per_byte = calibration.weights[0] + max(calibration.weights[1:])
+        per_byte = calibration.weights[0] + calibration.weights[FOREIGN] + max(calibration.weights)
         self.most_per_byte = scale * per_byte + calibration.per_call / 40
         self.most_framing = calibration.per_message + calibration.per_result + 4
 

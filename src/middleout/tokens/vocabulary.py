@@ -9,6 +9,7 @@ from collections.abc import Callable
 from importlib.resources import files
 
 CountText = Callable[[str], int]
+Encode = Callable[[str], list[int]]
 
 _LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
@@ -35,7 +36,7 @@ _SLICE = 16_384
 _SEAM = re.compile(r"(?<=\S) |(?<=[A-Za-z])[0-9]|(?<=\n)[^\s/]|(?<=\w)[，。]")
 
 
-_loaded: dict[str, CountText] = {}
+_loaded: dict[str, Encode] = {}
 _loading = threading.Lock()
 
 
@@ -43,15 +44,20 @@ def is_loaded(name: str) -> bool:
     return name in _loaded
 
 
-def load_encoding(name: str) -> CountText:
-    """One of the vocabularies in the package. Text such as `<|endoftext|>` counts as text."""
+def load_encoder(name: str) -> Encode:
+    """One of the vocabularies in the package. Text such as `<|endoftext|>` is just text to it."""
     if name not in _loaded:
         with _loading:  # two threads loading at once would double the peak of memory
-            _loaded[name] = _loaded.get(name) or _read_encoding(name)
+            _loaded[name] = _loaded.get(name) or _read_encoder(name)
     return _loaded[name]
 
 
-def _read_encoding(name: str) -> CountText:
+def load_encoding(name: str) -> CountText:
+    encode = load_encoder(name)
+    return sliced(lambda text: len(encode(text)), seam_slack=0)
+
+
+def _read_encoder(name: str) -> Encode:
     import tiktoken  # costs more to import than most commands take
 
     with (files(__package__) / "vocab" / f"{name}.tiktoken.gz").open("rb") as packed:
@@ -61,8 +67,7 @@ def _read_encoding(name: str) -> CountText:
         name, pat_str=_PATTERNS[name], mergeable_ranks=ranks, special_tokens={}
     )
     ranks.clear()  # tiktoken has its own copy, and keeps this one (30 MB) only for pickling
-    encode = encoding.encode_ordinary
-    return sliced(lambda text: len(encode(text)), seam_slack=0)
+    return encoding.encode_ordinary
 
 
 def sliced(count: CountText, seam_slack: int) -> CountText:

@@ -19,3 +19,6 @@ the 1,000 stream resets after which an Envoy in front of the processor drops a c
 - {{ merge (dict "group" "gateway.networking.k8s.io") . | toJson }}
 {{- end }}
 {{- end }}
+
+{{/* Ours, and the one that holds the tenant. */}}
+{{- define "middleout.forwardedNamespaces" }}{{ .Values.config.tenant | default dict | dig "metadata" "" | default "" | splitList ":" | first | list "middleout" | compact | uniq | toJson }}{{ end }}

@@ -34,6 +34,11 @@
 {{- if and $apart $v.config.listen.retrieve -}}
 {{- fail "config.store.url: a block would be found on only one replica; name a Valkey" -}}
 {{- end -}}
+{{- with $v.config.listen.retrieve -}}
+{{- if not (or (hasPrefix "127.0.0.1:" .) (and (eq $v.mode "shared") $v.shared.networkPolicy.enabled)) -}}
+{{- fail "config.listen.retrieve: it trusts the tenant's header, so enable shared.networkPolicy, or in a sidecar use 127.0.0.1" -}}
+{{- end -}}
+{{- end -}}
 {{- if and $v.syncer.enabled (not (dig "limits" "cache" nil $v.config)) -}}
 {{- fail "config.limits.cache: the syncer needs its url, to publish there" -}}
 {{- end -}}

@@ -6,9 +6,9 @@ spec:
   selector: {{- $selector | nindent 4 }}
   ports:
     - {name: admin, appProtocol: http, port: {{ include "middleout.adminPort" . }}, targetPort: middleout-admin}
+    {{- if eq .Values.mode "shared" }}
     {{- with include "middleout.retrievePort" . }}
     - {name: retrieve, appProtocol: http, port: {{ . }}}
     {{- end }}
-    {{- if eq .Values.mode "shared" }}
     - {name: grpc, appProtocol: grpc, port: {{ include "middleout.grpcPort" . }}, targetPort: middleout-grpc}
     {{- end }}

@@ -1,5 +1,6 @@
 """Show what would be done to a request, and do nothing."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated
 
@@ -18,6 +19,7 @@ from middleout.fit.caller import Caller
 from middleout.fit.explain import MessageFate, explain, reason
 from middleout.fit.fitter import Fitter
 from middleout.fit.needs import Supplies
+from middleout.store.interface import StoreError
 
 
 class PreviewArguments(Arguments):
@@ -62,7 +64,10 @@ def preview(host: Host, asked: PreviewArguments) -> Preview:
     story = explain(fitter, body, caller)
     if (needs := story.result.needs) and needs.summary:
         key = order_for(fitter, asked.tenant, needs.summary).key()
-        if text := host.state.store.get(asked.tenant, "summary", key):
+        text = None
+        with suppress(StoreError):  # the request path would go on without it too
+            text = host.state.store.get(asked.tenant, "summary", key)
+        if text:
             supplies = Supplies(can_store=True, summaries={needs.summary.key: text})
             story = explain(fitter, body, replace(caller, supplies=supplies))
     result = story.result

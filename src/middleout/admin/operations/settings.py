@@ -15,6 +15,7 @@ from middleout.api import check_engines
 from middleout.config.overrides import Overrides, changed, encode_overrides, overridden
 from middleout.config.profiles import BUILTIN_PROFILES, Profile
 from middleout.config.schema import Rule
+from middleout.engines.registry import engine_ids
 from middleout.limits.describe import ModelRow, describe
 from middleout.logs import log
 
@@ -102,17 +103,27 @@ def set_engine(host: Host, asked: EngineChange) -> Settings:
                 404, f"{asked.profile!r} is not one of your own profiles; configure one with a base"
             )
         resolved = fitter.profiles[asked.profile]
-        engines = dict.fromkeys([*(resolved.engines or ()), asked.engine])
+        engines = _with_engine(list(resolved.engines or ()), asked.engine)
         settings = {**(resolved.engine_settings or {})}
         if asked.settings is not None:
             settings[asked.engine] = asked.settings
         if not asked.enabled:
-            del engines[asked.engine]
+            engines.remove(asked.engine)
             settings.pop(asked.engine, None)
-        edited = {**msgspec.to_builtins(own), "engines": list(engines), "engine_settings": settings}
+        edited = {**msgspec.to_builtins(own), "engines": engines, "engine_settings": settings}
         return {"profiles": {asked.profile: edited}}
 
     return _write(host, changes, None)
+
+
+def _with_engine(engines: list[str], new: str) -> list[str]:
+    """A new engine goes before the first that works best after it."""
+    order = engine_ids()
+    if new in engines:
+        return engines
+    later = order[order.index(new) :] if new in order else []
+    place = next((i for i, engine in enumerate(engines) if engine in later), len(engines))
+    return [*engines[:place], new, *engines[place:]]
 
 
 def _write(host: Host, changes: Callable[[], Overrides], revision: int | None) -> Settings:

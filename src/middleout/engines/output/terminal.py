@@ -7,6 +7,8 @@ _ESCAPE = re.compile(
 )
 _COLOUR_IN_CARETS = re.compile(r"\^\[\[[0-9;]*+m")  # as `cat -v` and `gh` write escapes
 _TO_LINE_START = re.compile(r"\x1b\[[01]?G")
+_COMPLAINT = re.compile(r"(?i)error|fail|fatal|warn|denied|exception")
+_DIGITS = re.compile(r"[\W\d]+")
 
 
 def strip_escapes(text: str) -> str:
@@ -21,4 +23,12 @@ def final_screen(text: str) -> str:
         text = _COLOUR_IN_CARETS.sub("", text)
     if "\r" not in text:
         return text
-    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
+    return "\n".join(map(_last_drawing, text.split("\n")))
+
+
+def _last_drawing(line: str) -> str:
+    """A complaint stays, even if the screen showed it only for a moment."""
+    *earlier, last = line.rstrip("\r").split("\r")
+    complaints = {_DIGITS.sub("", drawn): drawn for drawn in earlier if _COMPLAINT.search(drawn)}
+    complaints.pop(_DIGITS.sub("", last) if complaints else "", None)  # a count of failures
+    return "\n".join([*complaints.values(), last])

@@ -11,7 +11,14 @@ from typing import Any
 import msgspec
 
 from middleout.limits.sources.http import RefusedError
-from middleout.tokens.calibrated import FEATURES, LEANING_HIGH, Calibration, features, weigh
+from middleout.tokens.calibrated import (
+    FEATURES,
+    FOREIGN,
+    LEANING_HIGH,
+    Calibration,
+    features,
+    weigh,
+)
 from middleout.tokens.typescript import as_json
 
 CountRequest = Callable[[dict[str, Any]], int]
@@ -118,21 +125,24 @@ def _call(text: str) -> dict[str, object]:
 
 def _fit(real: dict[str, int]) -> tuple[float, ...]:
     """Weights under which no probe is counted short."""
-    plain = _least_squares({text: tokens for text, tokens in real.items() if text.isascii()})
-    weights = [*plain, *[0.0] * (len(FEATURES) - len(plain))]
-    for text, tokens in real.items():
-        if scripts := features(text)[len(plain) :]:
-            # The script that leads a probe carries all that the other weights leave unexplained.
-            leading = len(plain) + scripts.index(max(scripts))
-            weights[leading] += max(0, tokens * _SCRIPT_MARGIN - weigh(weights, text)) / max(
-                scripts
-            )
+    found = {text: features(text) for text in real}
+    plain = [text for text, has in found.items() if text.isascii() and has[FOREIGN] < has[0] / 3]
+    weights = _least_squares(
+        [[n / max(1, real[text]) for n in found[text][:FOREIGN]] for text in plain]
+    )
+    weights += [0.0] * (len(FEATURES) - FOREIGN)
+    # In each other probe, its leading script carries what the weights so far leave unexplained.
+    for text in sorted((t for t in real if t not in plain), key=str.isascii, reverse=True):
+        has = found[text]
+        leading = max(range(FOREIGN + 1, len(has)), key=has.__getitem__, default=FOREIGN)
+        weights[leading] += (
+            max(0, real[text] * _SCRIPT_MARGIN - weigh(weights, text)) / has[leading]
+        )
     return tuple(round(weight, 4) for weight in weights)
 
 
-def _least_squares(real: dict[str, int]) -> list[float]:
-    """Non-negative, on relative error, and then raised by the worst shortfall."""
-    rows = [[n / max(1, tokens) for n in features(text)] for text, tokens in real.items()]
+def _least_squares(rows: list[list[float]]) -> list[float]:
+    """Non-negative weights that bring each row near 1, raised by the worst shortfall."""
     columns = list(zip(*rows, strict=True))
     weights, errors = [0.0] * len(columns), [1.0] * len(rows)
     for _ in range(_ROUNDS):

@@ -11,6 +11,8 @@ _HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(\S+))?")
 
 def problem_with(name: str) -> str | None:
     """Why `name` can't be a tokenizer, as far as that shows without the network."""
+    if Path(name).is_file():
+        return f"name the folder that holds {name}"
     file, is_folder = Path(name) / FILES[0], Path(name).is_dir() or not _HUB_ID.fullmatch(name)
     return f"there is no {file}" if is_folder and not file.is_file() else None
 

@@ -21,7 +21,7 @@ spec:
         # Headers only, which is where middleout adds its own.
         response: {}
       metadata:
-        accessibleNamespaces: [middleout]
+        accessibleNamespaces: {{ include "middleout.forwardedNamespaces" . }}
         writableNamespaces: [middleout]
       backendSettings:
         circuitBreaker:

@@ -76,7 +76,7 @@ spec:
             max_message_timeout: 125s
             allow_content_length_header: true
             metadata_options:
-              forwarding_namespaces: {untyped: {{ .Values.config.tenant | default dict | dig "metadata" "" | default "" | splitList ":" | first | list "middleout" | compact | uniq | toJson }}}
+              forwarding_namespaces: {untyped: {{ include "middleout.forwardedNamespaces" . }} }
               receiving_namespaces: {untyped: [middleout]}
     {{- range $route := $istio.routes | default (list (dict)) }}
 
