@@ -72,7 +72,7 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed: make PYTHON=...")'
 	$(PYTHON) -m venv .venv
 
-# Its pins clash with ours.
+# LiteLLM's pins clash with ours, and Headroom depends on it.
 .venv/litellm: requirements/litellm.txt | .venv/dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@
 	$(BIN)/uv pip install --quiet --python $@ -r $<

@@ -1,18 +1,10 @@
 """What the engines save, keep and cost on the public corpus, beside Headroom."""
 
-import gzip
-import hashlib
-import importlib.util
 import json
-import logging
-import os
 import re
 import statistics
-import tempfile
 import time
 from collections import defaultdict
-from importlib.resources import files
-from pathlib import Path
 
 from middleout.engines.context import Context, Kind
 from middleout.engines.formats import minify_json
@@ -20,11 +12,11 @@ from middleout.engines.output.tables import decode_tables
 from middleout.engines.pipeline import Pipeline
 from middleout.engines.registry import build_engine, engine_ids
 from middleout.tokens.vocabulary import load_encoding
+from tests.bench.peers import headroom
+from tests.bench.report import table
 from tests.engines import texts
 from tests.support.corpus import DATA
 
-# tiktoken names its cache file after this address. Nothing is fetched from it.
-_VOCABULARY_URL = "https://openaipublic.blob.core.windows.net/encodings/o200k_base.tiktoken"
 _ADVERSARIAL = {
     "one line, repeated": "ERROR: connection refused by the upstream server\n",
     "a block, repeated": "".join(f"INFO step {n} of the nightly job\n" for n in "abcdefghijklmnop"),
@@ -47,41 +39,6 @@ def ours(*engines, counter=count):
     """A function from text and context to result. An engine is an id, or (id, settings)."""
     built = [build_engine(e) if isinstance(e, str) else build_engine(*e) for e in engines]
     return lambda text, context: Pipeline(built).run(text, context, counter).text
-
-
-def headroom(cache_folder):
-    """The same for the peer, offline and with our copy of its vocabulary; None if it's absent."""
-    if importlib.util.find_spec("headroom") is None:
-        return None
-    vocabulary = (files("middleout.tokens") / "vocab" / "o200k_base.tiktoken.gz").read_bytes()
-    name = hashlib.sha1(_VOCABULARY_URL.encode()).hexdigest()
-    (Path(cache_folder) / name).write_bytes(gzip.decompress(vocabulary))
-    os.environ.update(HEADROOM_OFFLINE="1", HEADROOM_BEACON="off", TIKTOKEN_CACHE_DIR=cache_folder)
-    logging.getLogger("headroom").setLevel(logging.ERROR)
-    from headroom import compress
-
-    def run(text, context):
-        arguments = json.dumps({"command": context.command} if context.command else {})
-        function = {"name": context.tool or "run", "arguments": arguments}
-        messages = [
-            {"role": "user", "content": "Go on."},
-            {
-                "role": "assistant",
-                "content": None,
-                "tool_calls": [{"id": "1", "type": "function", "function": function}],
-            },
-            {"role": "tool", "tool_call_id": "1", "content": text},
-        ]
-        return compress(messages, model="gpt-4o", kompress_model="disabled").messages[-1]["content"]
-
-    run("ERROR: warm up\n" * 200, Context(Kind.OUTPUT))
-    return run
-
-
-def table(title, header, rows):
-    print(f"\n### {title}\n")
-    for row in header, ["---"] * len(header), *rows:
-        print("|", " | ".join(map(str, row)), "|")
 
 
 def results(run, samples):
@@ -198,7 +155,7 @@ def speed():
 
 def growth():
     rows = []
-    for engine in map(build_engine, engine_ids()):
+    for engine in (e for e in map(build_engine, engine_ids()) if not e.is_slow):
         run, context = ours(engine.id, counter=len), Context(engine.takes)
         timings = []
         for name, unit in _ADVERSARIAL.items():
@@ -216,11 +173,8 @@ def growth():
 
 def main():
     if DATA.is_dir():
-        with tempfile.TemporaryDirectory() as cache_folder:
-            run = headroom(cache_folder)
-            if run is None:
-                print("Headroom is not installed (pip install headroom-ai), so it is left out.")
-            peer = [("Headroom", run)] if run else []
+        with headroom() as run:
+            peer = [("Headroom", run)]
             count("")  # loads the vocabulary before anything is timed
             ci_logs(peer)
             json_results(peer)
@@ -230,7 +184,3 @@ def main():
     else:
         print("The public corpus is absent (MIDDLEOUT_DATA names its folder), so it is left out.")
     growth()
-
-
-if __name__ == "__main__":
-    main()

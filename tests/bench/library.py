@@ -3,10 +3,8 @@
 They are given messages as objects, so their times leave out parsing and writing JSON.
 """
 
-import gzip
 import os
 import statistics
-import tempfile
 from functools import partial
 from unittest.mock import patch
 
@@ -17,21 +15,9 @@ from langchain_openai import ChatOpenAI
 
 from middleout import Fitter
 from middleout.config.load import build_config
-from tests.bench.litellm import trim_ms
+from tests.bench.peers import trim_ms, vocabulary_cache
 from tests.bench.report import elapsed_ms, table
 from tests.bench.workloads import SIZES, config, workload
-from tests.support.corpus import ROOT
-
-
-def preload_tiktoken():
-    """Give the peers their vocabulary, which they would download."""
-    packed = (ROOT / "src/middleout/tokens/vocab/o200k_base.tiktoken.gz").read_bytes()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        patch.dict(os.environ, TIKTOKEN_CACHE_DIR=folder),
-        patch("tiktoken.load.read_file", lambda _: gzip.decompress(packed)),
-    ):
-        tiktoken.get_encoding("o200k_base")
 
 
 def fit(fitter, body):
@@ -65,7 +51,8 @@ def _row(work, settings, exact):
 
 
 def main():
-    preload_tiktoken()
+    with vocabulary_cache() as cache, patch.dict(os.environ, cache):
+        tiktoken.get_encoding("o200k_base")
     settings, exact = build_config(config()), ChatOpenAI(model="gpt-4o", api_key="unused")
     header = (
         "Body",

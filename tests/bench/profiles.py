@@ -13,7 +13,8 @@ from tests.support.envoy import Envoy
 from tests.support.processor import Processor
 from tests.support.servers import Llama, model_folder
 
-PROFILES = "middle-out", "agent"
+PROFILES = "middle-out", "agent-no-engines", "agent"
+_OWN = {"profiles": {"agent-no-engines": {"base": "agent", "engines": []}}}
 
 
 def replay(conversations, window, folder):
@@ -22,7 +23,7 @@ def replay(conversations, window, folder):
         "\n".join(json.dumps({"model": "gpt-4o", "messages": m}) for m in conversations)
     )
     options = [option for name in PROFILES for option in ("--profile", name)]
-    config = config_file(folder, {})
+    config = config_file(folder, {"proxy": {"middle_out": _OWN}})
     return json.loads(
         middleout("replay", path, "-c", config, "--window", window, "--json", *options).stdout
     )

@@ -3,7 +3,7 @@
 import statistics
 from functools import partial
 
-from tests.bench.litellm import KEY, start_proxy
+from tests.bench.peers import KEY, start_proxy
 from tests.bench.report import table
 from tests.bench.rig import Connection, Rig
 from tests.bench.workloads import SIZES, config, workload

@@ -44,3 +44,10 @@ def test_a_panic_forwards_the_original_and_logs_no_text(caplog):
     [record] = caplog.records
     assert record.fields["error"] == "Panic"
     assert "SECRET" not in str(vars(record))
+
+
+def test_a_job_that_has_queued_too_long_is_not_started(monkeypatch):
+    monkeypatch.setattr("middleout.extproc.scheduler._MAX_QUEUE_SECONDS", -1)
+    body = encode(exchanges(600, size=200))
+    result = run(fitter().fit, body)
+    assert (result.outcome, result.body) == ("overloaded", body)

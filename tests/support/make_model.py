@@ -57,7 +57,8 @@ def add_weights(file, shape, layers):
                     weights = weights[
                         [r - r % head + r % head // 2 + r % 2 * head // 2 for r in rows]
                     ]
-                file.add_tensor(name, weights.astype("float16") if weights.ndim > 1 else weights)
+                kind = gguf.GGMLQuantizationType["Q8_0" if weights.ndim > 1 else "F32"]
+                file.add_tensor(name, gguf.quantize(weights, kind), raw_dtype=kind)
 
 
 def main(folder):

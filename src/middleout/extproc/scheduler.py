@@ -3,9 +3,9 @@
 import asyncio
 import math
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 
-from middleout.extproc.capacity import Capacity, Lease
 from middleout.extproc.stream import Job
 from middleout.fit.result import FitResult, Outcome
 from middleout.logs import log_failure
@@ -14,32 +14,21 @@ from middleout.tokens.work import OverAllowanceError, Work
 # A hop to a thread costs more than most fits, so about a millisecond of work stays on the loop.
 _LOOP_ALLOWANCE = 32_000
 _LARGE_BODY = 1 << 20
-# About two seconds of counting. Behind a longer queue, Envoy would give up on us anyway.
-_MAX_QUEUED_BYTES = 64 << 20
+# Behind a longer queue, Envoy would give up on us anyway.
+_MAX_QUEUE_SECONDS = 2
 
 
-class _Lane:
-    def __init__(self) -> None:
-        self.thread = ThreadPoolExecutor(1)
-        self._queue = Capacity(_MAX_QUEUED_BYTES)
-
-    async def run(self, job: Job, work: Work) -> FitResult:
-        place = Lease(self._queue)
-        if not place.grow_to(len(job.body)):
-            return FitResult(job.body, Outcome.OVERLOADED)
-        try:
-            return await asyncio.wrap_future(
-                self.thread.submit(job.fit, job.body, job.caller, work)
-            )
-        finally:
-            place.shrink_to(0)
+def _run_unless_late(job: Job, work: Work, deadline: float) -> FitResult:
+    if time.monotonic() > deadline:
+        return FitResult(job.body, Outcome.OVERLOADED)
+    return job.fit(job.body, job.caller, work)
 
 
 class Scheduler:
     def __init__(self) -> None:
         # One thread a lane: more would only fight the loop for the GIL. Two lanes, so that a
         # new conversation of ordinary size doesn't queue behind one of many megabytes.
-        self._ordinary, self._large = _Lane(), _Lane()
+        self._ordinary, self._large = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
     async def run(self, job: Job) -> FitResult:
         is_large, work = len(job.body) > _LARGE_BODY, Work(_LOOP_ALLOWANCE)
@@ -50,7 +39,11 @@ class Scheduler:
                 except OverAllowanceError:
                     pass
             work.allowance, work.pause = math.inf, os.sched_yield
-            return await (self._large if is_large else self._ordinary).run(job, work)
+            lane, deadline = (
+                self._large if is_large else self._ordinary,
+                time.monotonic() + _MAX_QUEUE_SECONDS,
+            )
+            return await asyncio.wrap_future(lane.submit(_run_unless_late, job, work, deadline))
         except (asyncio.CancelledError, KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # a panic in a Rust library is not an Exception
@@ -59,4 +52,4 @@ class Scheduler:
 
     def close(self) -> None:
         for lane in self._ordinary, self._large:
-            lane.thread.shutdown(wait=False, cancel_futures=True)
+            lane.shutdown(wait=False, cancel_futures=True)
