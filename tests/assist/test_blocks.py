@@ -5,6 +5,7 @@ import re
 
 import httpx
 import pytest
+import yaml
 
 from middleout import Caller
 from middleout.assist.redact import redact
@@ -19,6 +20,8 @@ from tests.support.chats import (
     system,
     user,
 )
+from tests.support.corpus import ROOT
+from tests.support.envoy import Envoy
 from tests.support.mcp_client import call_tool, over_mcp
 from tests.support.programs import free_port
 from tests.support.stores import store_at
@@ -184,3 +187,14 @@ def test_raw_output_is_kept_redacted(start, tmp_path):
 def test_redaction(line):
     assert "s3cr3t" not in redact(line % ("s3cr3t" * 4))
     assert redact("12 tokens passed in 3s") == "12 tokens passed in 3s"
+
+
+def test_the_documented_route_overwrites_a_clients_tenant(tmp_path, backend):
+    page = (ROOT / "docs/store.md").read_text()
+    [route] = yaml.safe_load(re.search(r"```yaml\n(- match: \{path: /mcp.*?)```", page, re.S)[1])
+    envoy = Envoy(tmp_path, f"unix:{tmp_path}/unused", backend.port)
+    envoy.add_cluster(route["route"]["cluster"], backend.port)
+    envoy.routes.insert(0, route)
+    with envoy:
+        envoy.post(b"{}", {"x-middleout-tenant": "somebody else"}, "/mcp")
+    assert backend.last.headers["x-middleout-tenant"] == ""
