@@ -84,6 +84,7 @@ class _RequireToken:
 class _Api:
     def __init__(self, host: Host) -> None:
         self._host = host
+        # Lower again than the server's own thread, so that health checks go before previews.
         self._threads = ThreadPoolExecutor(2, initializer=lower_thread_priority)
 
     async def call_http(self, operation: Operation, request: Request) -> Response:

@@ -9,6 +9,11 @@ from middleout.chat.errors import UnreadableRequestError
 
 T = TypeVar("T")
 
+ANY = msgspec.json.Decoder(float_hook=float)
+# One level of an array or object, with its values left undecoded.
+ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
+MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+
 # Escaped backslashes and whole pairs are matched first so that group 1 holds only lone halves.
 _SURROGATE = re.compile(
     rb"\\(?:\\|ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from middleout.chat.decoding import decode, mask_lone_surrogates
+from middleout.chat.decoding import ANY, decode, mask_lone_surrogates
 from middleout.chat.errors import UnreadableRequestError
 from middleout.chat.layout import Chunks, Members, Piece, locate_members
 from middleout.chat.texts import filter_array
@@ -48,7 +48,6 @@ class Declarations(msgspec.Struct, gc=False):
 _FIELDS = msgspec.json.Decoder(_Fields)
 _DECLARATIONS = msgspec.json.Decoder(Declarations)
 _MODEL: msgspec.json.Decoder[str | None] = msgspec.json.Decoder(str | None)
-_ANY = msgspec.json.Decoder(float_hook=float)
 _DECLARED = b"{%s}" % b",".join(b'"%s":%%b' % f.encode() for f in Declarations.__struct_fields__)
 
 _other_declarations = attrgetter(*Declarations.__struct_fields__[1:])
@@ -67,7 +66,7 @@ class ChatRequest:
         """A top-level field, decoded; None if it is absent."""
         raw = getattr(self._fields, key)
         if raw is not _ABSENT and key not in self._decoded:
-            self._decoded[key] = decode(_ANY, raw)
+            self._decoded[key] = decode(ANY, raw)
         return self._decoded.get(key)
 
     def entries(self, key: str) -> list[Any]:

@@ -7,13 +7,10 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from middleout.chat.decoding import decode, mask_lone_surrogates
+from middleout.chat.decoding import ANY, ITEMS, MEMBERS, decode, mask_lone_surrogates
 from middleout.chat.layout import Chunks, Members, NewItem, Piece, locate_items, locate_members
 from middleout.chat.message import text_of
 
-_OBJECT = msgspec.json.Decoder(dict[str, Raw])
-_ARRAY = msgspec.json.Decoder(list[Raw])
-_ANY = msgspec.json.Decoder(float_hook=float)
 _STRING = msgspec.json.Decoder(str)
 # Runs of whole characters: no escape, surrogate pair or UTF-8 sequence is split.
 _CHARACTERS = re.compile(
@@ -39,9 +36,9 @@ class RawMessage:
             return [slice(start + 1, start + len(content) - 1)]
         if not self._readable.startswith(b"[", start):
             return []
-        parts, spans = _ARRAY.decode(content), []
+        parts, spans = ITEMS.decode(content), []
         for part, at in zip(parts, locate_items(self._readable, start, parts).starts, strict=True):
-            value = decode(_ANY, part)
+            value = decode(ANY, part)
             if isinstance(value, str):
                 spans.append(slice(at + 1, at + len(part) - 1))
             elif text_of(value) is not None:
@@ -55,7 +52,7 @@ class RawMessage:
 
     def sole_text(self) -> str | None:
         """The content, if it is a plain string."""
-        content = decode(_ANY, self._values["content"]) if "content" in self._values else None
+        content = decode(ANY, self._values["content"]) if "content" in self._values else None
         return content if isinstance(content, str) else None
 
     def with_content(self, content: bytes) -> bytes:
@@ -84,7 +81,7 @@ class RawMessage:
         edits: dict[str, Chunks | None] = {}
         for key, empty in emptied.items():
             is_array = bytes(self._values.get(key, b"")).startswith(b"[")
-            if is_array and any(map(unwanted, decode(_ANY, self._values[key]))):
+            if is_array and any(map(unwanted, decode(ANY, self._values[key]))):
                 start = self._members.value_start(key)
                 rest = filter_array(self.original, start, self._values[key], unwanted)
                 edits[key] = rest or ([empty] if empty else None)
@@ -97,12 +94,12 @@ class RawTools:
     def __init__(self, original: bytes) -> None:
         self._original = original
         self._readable = mask_lone_surrogates(original)
-        self._tools = decode(_ARRAY, self._readable) if original.startswith(b"[") else []
+        self._tools = decode(ITEMS, self._readable) if original.startswith(b"[") else []
 
     def functions(self) -> Iterator[tuple[int, str, str]]:
         """Each function's index, name and description."""
         for index, raw in enumerate(self._tools):
-            match decode(_ANY, raw):
+            match decode(ANY, raw):
                 case {"function": {"name": str(name), **rest}}:
                     description = rest.get("description")
                     yield index, name, description if isinstance(description, str) else ""
@@ -127,13 +124,13 @@ def filter_array(
 ) -> Chunks | None:
     """The array at `start` less some entries; None if that leaves it empty."""
     readable = bytes(array)
-    items = _ARRAY.decode(readable)
-    kept = [range(i, i + 1) for i, item in enumerate(items) if not unwanted(decode(_ANY, item))]
+    items = ITEMS.decode(readable)
+    kept = [range(i, i + 1) for i, item in enumerate(items) if not unwanted(decode(ANY, item))]
     if not kept:
         return None
     return locate_items(readable, 0, items).rebuild(source[start : start + len(array)], kept)
 
 
 def _object(source: bytes) -> tuple[dict[str, Raw], Members]:
-    values = decode(_OBJECT, source)
+    values = decode(MEMBERS, source)
     return values, locate_members(source, {k: v for k, v in values.items() if k.isascii()})

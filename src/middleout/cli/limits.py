@@ -11,14 +11,12 @@ from middleout.cli.common import UsageError, print_json, print_table
 from middleout.config.load import read_config
 from middleout.config.schema import Config
 from middleout.config.validate import ConfigError
-from middleout.config.watch import FileWatch
+from middleout.config.watch import POLL_SECONDS, FileWatch
 from middleout.limits.describe import ModelRow, describe
 from middleout.limits.sources.shared import SharedSnapshot
 from middleout.limits.sources.syncer import Syncer
 from middleout.limits.sources.tracker import Tracker
 from middleout.logs import configure_logs, log
-
-_POLL_SECONDS = 0.2
 
 
 def run(arguments: Namespace) -> None:
@@ -70,7 +68,7 @@ def _sync(config: Config, arguments: Namespace) -> None:
     watch = FileWatch(lambda: [arguments.config])
     while True:
         syncer.publishing.attempt()
-        time.sleep(_POLL_SECONDS)
+        time.sleep(POLL_SECONDS)
         if watch.poll():
             try:
                 replaced, syncer = syncer, _syncer(read_config(arguments.config))

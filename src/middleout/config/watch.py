@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+POLL_SECONDS = 0.2
+
 
 class FileWatch:
-    """Compares contents, which also catches a ConfigMap's symlink swap. Call `poll` regularly."""
+    """Compares contents, which also catches a ConfigMap's symlink swap. Poll it regularly."""
 
     def __init__(self, paths: Callable[[], Iterable[Path]]) -> None:
         self._paths = paths

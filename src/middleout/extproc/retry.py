@@ -18,6 +18,7 @@ from middleout.extproc.ext_proc_pb2 import (
     ProcessingResponse,
 )
 from middleout.extproc.replies import UNCHANGED, edit_headers
+from middleout.extproc.route import headers_in
 from middleout.extproc.stream import Job, Replies, Stream
 from middleout.fit.needs import Supplies
 from middleout.fit.overflow import STATUSES, Overflow, read_overflow
@@ -86,7 +87,7 @@ class RetryStream(Stream):
         return super()._relay(event, message)
 
     def _on_answer(self, message: ProcessingRequest) -> Replies:
-        headers = {h.key: h.raw_value for h in message.response_headers.headers.headers}
+        headers = headers_in(message.response_headers)
         if int(headers.get(":status", 0)) not in STATUSES or message.response_headers.end_of_stream:
             self._sent = None
             return [UNCHANGED["response_headers"]]

@@ -7,7 +7,7 @@ from typing import Any
 from google.protobuf.struct_pb2 import ListValue, Struct
 
 from middleout.config.schema import Tenant
-from middleout.extproc.ext_proc_pb2 import ProcessingRequest
+from middleout.extproc.ext_proc_pb2 import HttpHeaders, ProcessingRequest
 from middleout.extproc.signal import NAMESPACE
 from middleout.fit.caller import Caller
 from middleout.fit.needs import Supplies
@@ -51,6 +51,10 @@ class Route:
             tenant,
             _UNDERTAKEN,
         )
+
+
+def headers_in(event: HttpHeaders) -> dict[str, bytes]:
+    return {header.key: header.raw_value for header in event.headers.headers}
 
 
 def notes_in(message: ProcessingRequest) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from middleout.extproc.ext_proc_pb2 import (
     ProcessingResponse,
 )
 from middleout.extproc.replies import UNCHANGED, bad_request, body_chunks, edit_headers
-from middleout.extproc.route import Route, notes_in, tenant_in
+from middleout.extproc.route import Route, headers_in, notes_in, tenant_in
 from middleout.fit.caller import Caller
 from middleout.fit.fitter import Fitter
 from middleout.fit.result import FitResult, Outcome
@@ -125,7 +125,7 @@ class Stream:
         self._duplex_events = {e for e, mode in modes.items() if mode == FULL_DUPLEX_STREAMED}
 
     def _on_headers(self, message: ProcessingRequest) -> Replies:
-        self.headers = {h.key: h.raw_value for h in message.request_headers.headers.headers}
+        self.headers = headers_in(message.request_headers)
         if message.HasField("metadata_context"):
             self.notes = notes_in(message)
         if source := self.fitter.config.tenant:

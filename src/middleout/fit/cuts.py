@@ -29,15 +29,13 @@ class Cuts:
 
     def first_that_fits(self, grid: Grid | None, not_before: int = 0) -> int | None:
         cut = self._first(grid, max(self._earliest, not_before), self._is_small_enough)
-        if cut is None or self.has_few_enough(cut):
+        if cut is None or self._has_few_enough(cut):
             return cut
         spacing = int(self._most_messages) // CELLS_PER_WINDOW if grid else 1
         return self._first(self._by_messages(spacing), cut, self._is_within_both)
 
-    def has_few_enough(self, cut: int) -> bool:
-        before = self._frame.lead + bisect_left(self._frame.pins, cut)
-        added = self._frame.bridge(cut) is not None
-        return before + added + self._size - cut <= self._most_messages
+    def _has_few_enough(self, cut: int) -> bool:
+        return self._frame.messages_left(cut) <= self._most_messages
 
     def _is_small_enough(self, cut: int) -> bool:
         tokens = self._skipped[-1] - self._skipped[cut - self._earliest]
@@ -46,7 +44,7 @@ class Cuts:
         return tokens <= self._room
 
     def _is_within_both(self, cut: int) -> bool:
-        return self._is_small_enough(cut) and self.has_few_enough(cut)
+        return self._is_small_enough(cut) and self._has_few_enough(cut)
 
     def _first(self, grid: Grid | None, earliest: int, fits: Callable[[int], bool]) -> int | None:
         # The next grid line may lie inside the newest unit; then any allowed cut will do.

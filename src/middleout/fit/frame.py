@@ -4,6 +4,7 @@ A cut is the index at which the history resumes. Everything before it goes, unle
 """
 
 import re
+from bisect import bisect_left
 
 from middleout.chat.message import ASSISTANT, CALL, SYSTEM, USER
 from middleout.chat.units import current_turn, leading_system_run, unit_at
@@ -49,6 +50,10 @@ class Frame:
         between = slice(self._first_pinned_user + 1, self._last_user)
         touches = 0 <= self._last_user <= cut and self._roles[between].strip(SYSTEM)
         return self._last_user if touches else None
+
+    def messages_left(self, cut: int) -> int:
+        before = self.lead + bisect_left(self.pins, cut) + (self.bridge(cut) is not None)
+        return before + len(self._roles) - cut
 
     def _pin_task(self, ledger: Ledger, most: float) -> None:
         task = self._roles.find(USER)

@@ -94,7 +94,7 @@ class Planner:
 
     def _clipped(self) -> Plan | None:
         cut = self._frame.last_cut
-        if not self._profile.clip or not self._cuts(0, self._most_messages).has_few_enough(cut):
+        if not self._profile.clip or self._frame.messages_left(cut) > self._most_messages:
             return None
         chosen = self._plan_at(cut)
         chosen.steps.append("clip")

@@ -22,15 +22,14 @@ def serve(path: Path | None, workers: int) -> None:
     # The API and retrieval do real work, so they never share a process with the request path.
     is_alone = workers == 1 and not is_api_on() and not listen.retrieve
     service = Worker(path) if is_alone else Supervisor(path, workers)
-    state, admin = (
-        service.state,
-        Starlette(routes=health_routes(service), exception_handlers={404: _api_is_off}),
-    )
+    state = service.state
     if is_api_on():
         from middleout.admin.app import admin_app  # the MCP SDK is slow to import
 
         state.start()
         admin = admin_app(service)
+    else:
+        admin = Starlette(routes=health_routes(service), exception_handlers={404: _api_is_off})
     serve_in_background(admin, listen_on(listen.admin, "listen.admin"))
     if listen.retrieve:
         from middleout.admin.retrieve import retrieve_app

@@ -9,7 +9,7 @@ from middleout.api import check_engines, library_paths, load_config
 from middleout.config.overrides import Overrides, decode_overrides, overridden, restraints
 from middleout.config.schema import Config
 from middleout.config.validate import ConfigError
-from middleout.config.watch import FileWatch
+from middleout.config.watch import POLL_SECONDS, FileWatch
 from middleout.fit.fitter import Fitter
 from middleout.fit.workshop import LibraryFiles
 from middleout.limits.sources.source import Source, SourceError
@@ -18,7 +18,6 @@ from middleout.logs import configure_logs, log, log_failure
 from middleout.store.interface import StoreError
 from middleout.store.open import open_store
 
-POLL_SECONDS = 0.2
 _FIXED_AT_START = "listen", "tracing", "store"
 
 

@@ -12,9 +12,10 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily
 
 from middleout.config.validate import ConfigError
+from middleout.config.watch import POLL_SECONDS
 from middleout.logs import log
 from middleout.service.child import Child
-from middleout.service.state import POLL_SECONDS, State
+from middleout.service.state import State
 from middleout.service.worker import GRACE_SECONDS, STARTING
 
 _FROZEN_SECONDS = 6

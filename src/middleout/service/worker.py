@@ -18,11 +18,12 @@ from prometheus_client import Metric
 from middleout.assist.assistant import Assistant
 from middleout.config.schema import Config
 from middleout.config.validate import ConfigError
+from middleout.config.watch import POLL_SECONDS
 from middleout.extproc.server import SERVICE, Processor, create_server
 from middleout.extproc.tls import Certificates
 from middleout.logs import log
 from middleout.service.gauges import Gauges
-from middleout.service.state import POLL_SECONDS, State
+from middleout.service.state import State
 from middleout.telemetry.metrics import Metrics
 from middleout.telemetry.report import Reporter, Spans
 

@@ -32,11 +32,11 @@ Turn = dict[str, Any]
 _SYSTEM: Turn = {"role": "system", "content": "a"}
 _USER: Turn = {"role": "user", "content": "a"}
 _ASSISTANT: Turn = {"role": "assistant", "content": "a"}
-_CALL_ID = "a1b2c3d4e"  # Mistral's templates accept only nine characters
+PROBE_CALL_ID = "a1b2c3d4e"  # Mistral's templates accept only nine characters
 _FUNCTION = {"name": "a", "arguments": {}}
 _CALL: Turn = {
     **_ASSISTANT,
-    "tool_calls": [{"id": _CALL_ID, "type": "function", "function": _FUNCTION}],
+    "tool_calls": [{"id": PROBE_CALL_ID, "type": "function", "function": _FUNCTION}],
 }
 
 # A message costs what it adds to the first of these histories that the template accepts it after.
@@ -170,7 +170,7 @@ def _as_turn(message: Message) -> Turn:
     turn["role"] = {"developer": "system", "function": "tool"}.get(message.role, message.role)
     turn["content"] = "\n".join(t for t in map(text_of, message.parts) if t is not None)
     if message.function_call is not None:
-        turn["tool_calls"] = [{"id": _CALL_ID, "function": turn.pop("function_call")}]
+        turn["tool_calls"] = [{"id": PROBE_CALL_ID, "function": turn.pop("function_call")}]
     for call in turn.get("tool_calls", ()):
         with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
             call["function"]["arguments"] = json.loads(call["function"]["arguments"])

@@ -5,10 +5,10 @@ from functools import cache
 from pathlib import Path
 from threading import Lock
 
-from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 from middleout.assist.llmlingua.bert import Bert
+from middleout.limits.sources.tokenizers import model_folder
 
 # Data only: no pickle is opened, and no code that comes with a model is run.
 FILES = ("tokenizer.json", "config.json", "model.safetensors")
@@ -71,7 +71,5 @@ def load_scorer(model: str) -> Scorer:
 
 @cache
 def _load(model: str) -> Scorer:
-    if Path(model).is_dir():
-        return Scorer(*(Path(model, file) for file in FILES))
-    name, _, revision = model.partition("@")
-    return Scorer(*(Path(hf_hub_download(name, f, revision=revision or None)) for f in FILES))
+    folder = model_folder(model, FILES)
+    return Scorer(*(folder / file for file in FILES))

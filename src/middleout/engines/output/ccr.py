@@ -6,6 +6,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Raw
 
+from middleout.chat.decoding import ITEMS, MEMBERS
 from middleout.engines.context import Context, Kind
 from middleout.engines.contract import Engine, EngineSettings
 from middleout.engines.formats import is_json, minify_json
@@ -18,8 +19,6 @@ PROTOCOL_NOTE = (
     "of this conversation. Call this tool with the marker's hash to read that text."
 )
 
-_ROWS = msgspec.json.Decoder(list[Raw])
-_MEMBERS = msgspec.json.Decoder(dict[str, Raw])
 _ERROR_ROW = re.compile(
     rb'(?i)"(?:errors?|exception|failure)":(?!null|false|0\b|""|\[\]|\{\})'
     rb'|:"[^"]{0,200}?\b(?:error|fail(?:ed|ure)?|fatal|exception|timeout)\b|"(?:ok|success)":false'
@@ -73,11 +72,11 @@ class Ionizer(Engine[IonizerSettings]):
         return text if sampled == minified else sampled
 
     def _value(self, value: bytes, marker: str, depth: int) -> bytes:
-        if value.startswith(b"[") and len(rows := _ROWS.decode(value)) >= self.settings.min_rows:
+        if value.startswith(b"[") and len(rows := ITEMS.decode(value)) >= self.settings.min_rows:
             return self._sample(list(map(bytes, rows)), marker)
         if not value.startswith(b"{") or not depth or value.count(b",") < self.settings.min_rows:
             return value
-        members = {key: bytes(raw) for key, raw in _MEMBERS.decode(value).items()}
+        members = {key: bytes(raw) for key, raw in MEMBERS.decode(value).items()}
         sampled = {key: self._value(item, marker, depth - 1) for key, item in members.items()}
         return (
             value
@@ -88,7 +87,7 @@ class Ionizer(Engine[IonizerSettings]):
     def _sample(self, rows: list[bytes], marker: str) -> bytes:
         settings, keys, notable = self.settings, set[str](), []
         for index, row in enumerate(rows):
-            own = _MEMBERS.decode(row).keys() if row.startswith(b"{") else set()
+            own = MEMBERS.decode(row).keys() if row.startswith(b"{") else set()
             if not keys.issuperset(own) or _ERROR_ROW.search(row):
                 notable.append(index)
             keys.update(own)

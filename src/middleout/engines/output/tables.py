@@ -20,12 +20,12 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from middleout.chat.decoding import ITEMS
 from middleout.engines.formats import TABLE_HEADING
 
 Row = dict[str, Raw]
 Column = tuple[bytes, list[bytes]]
 
-_ITEMS = msgspec.json.Decoder(list[Raw])
 _MEMBERS = msgspec.json.Decoder(Row)
 _ROWS = msgspec.json.Decoder(list[Row])
 _encode = msgspec.json.Encoder().encode
@@ -50,7 +50,7 @@ def _encode_value(value: bytes, min_rows: int, depth: int) -> bytes:
     if not depth or not _may_hold_table(value, min_rows):
         return value
     if value.startswith(b"["):
-        keys, children = None, list(map(bytes, _ITEMS.decode(value)))
+        keys, children = None, list(map(bytes, ITEMS.decode(value)))
     else:
         members = _MEMBERS.decode(value)
         if _encode(members) != value:  # a repeated key, or one with an unusual escape

@@ -19,6 +19,7 @@ from middleout.tokens.calibrated import (
     features,
     weigh,
 )
+from middleout.tokens.template import PROBE_CALL_ID
 from middleout.tokens.typescript import as_json
 
 CountRequest = Callable[[dict[str, Any]], int]
@@ -27,7 +28,6 @@ CountRequest = Callable[[dict[str, Any]], int]
 _MARGIN = 1.05
 _SCRIPT_MARGIN = 1.15
 _ROUNDS = 400
-_CALL_ID = "a1b2c3d4e"
 
 
 @cache
@@ -90,14 +90,14 @@ class _Measure(msgspec.Struct):
 
     def calls(self) -> dict[str, float]:
         calls = _call("a"), _call(probes()["python"])
-        result = _says("tool", tool_call_id=_CALL_ID)
+        result = _says("tool", tool_call_id=PROBE_CALL_ID)
         short, long = (self.size(_USER, _says("assistant", tool_calls=[c]), result) for c in calls)
         scale, fixed = self._line((short, long), calls, self.least + 2 * self.per_message + 2)
         return {"calls_scale": scale, "per_call": fixed, "per_result": fixed // 2}
 
     def reasoning(self) -> dict[str, float]:
         # Templates that hide old reasoning still show that of the current turn.
-        thoughts, result = ("a", probes()["prose"]), _says("tool", tool_call_id=_CALL_ID)
+        thoughts, result = ("a", probes()["prose"]), _says("tool", tool_call_id=PROBE_CALL_ID)
         turns = (_says("assistant", tool_calls=[_call("a")], reasoning_content=t) for t in thoughts)
         short, long = (self.size(_USER, turn, result) for turn in turns)
         return {"reasoning_scale": 1 if long > short else 0}
@@ -120,7 +120,7 @@ def _tool(number: int) -> dict[str, object]:
 
 def _call(text: str) -> dict[str, object]:
     function = {"name": "write", "arguments": as_json({"text": text})}
-    return {"id": _CALL_ID, "type": "function", "function": function}
+    return {"id": PROBE_CALL_ID, "type": "function", "function": function}
 
 
 def _fit(real: dict[str, int]) -> tuple[float, ...]:

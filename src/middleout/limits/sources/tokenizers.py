@@ -1,6 +1,8 @@
-"""Find the files of a tokenizer that the operator names."""
+"""Find the files of a tokenizer or model that the operator names."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from middleout.limits.sources.source import SourceError
@@ -21,21 +23,21 @@ def load_tokenizer(name: str) -> ChatTemplate:
     if problem := problem_with(name):
         raise SourceError(problem)
     try:
-        return load_template(Path(name) if Path(name).is_dir() else _download(name))
+        return load_template(model_folder(name, FILES[:1], FILES[1:]))
     except Exception as error:  # from the hub's client, the tokenizer's parser or Jinja
         raise SourceError(f"it can't be loaded ({type(error).__name__})") from None
 
 
-def _download(name: str) -> Path:
+def model_folder(name: str, required: Sequence[str], optional: Sequence[str] = ()) -> Path:
+    """`name` if it is a folder; else where those files of the hub's model are fetched to."""
+    if Path(name).is_dir():
+        return Path(name)
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError
 
     repository, _, revision = name.partition("@")
-    paths = []
-    for file in FILES:
-        try:
-            paths.append(hf_hub_download(repository, file, revision=revision or None))
-        except EntryNotFoundError:
-            if not paths:  # only the first file is a must
-                raise
+    paths = [hf_hub_download(repository, file, revision=revision or None) for file in required]
+    for file in optional:
+        with suppress(EntryNotFoundError):
+            hf_hub_download(repository, file, revision=revision or None)
     return Path(paths[0]).parent
