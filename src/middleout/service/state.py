@@ -32,6 +32,7 @@ class State:
         self._path, self._fits = path, fits
         self._log = log if fits else (lambda *_, **__: None)
         self._changing = threading.RLock()
+        self._reading_overrides = threading.Lock()
         self._is_started = False
         try:
             self.file, self._file_is_current = load_config(path), True
@@ -80,15 +81,16 @@ class State:
 
     def read_overrides(self) -> None:
         """Raises `StoreError`, or `ConfigError` for a document that can't be read."""
-        revision, document = self.store.read_overrides()
-        overrides = decode_overrides(document)
-        with self._changing:
-            if (revision, overrides) != (self.revision, self.overrides):
+        # The poller and the API both call this, and an older read mustn't be applied last.
+        with self._reading_overrides:
+            revision, document = self.store.read_overrides()
+            overrides = decode_overrides(document)
+            if (revision, overrides) == (self.revision, self.overrides):
+                return
+            with self._changing:
                 self.revision, self.overrides = revision, overrides
                 self._apply()
-                self._log(
-                    logging.INFO, "overrides_applied", revision=revision, keys=list(overrides)
-                )
+        self._log(logging.INFO, "overrides_applied", revision=revision, keys=list(overrides))
 
     def _poll_overrides(self) -> None:
         try:
