@@ -4,11 +4,12 @@ import os
 from pathlib import Path
 
 from middleout.config.load import read_config
+from middleout.config.profiles import resolve_profiles
 from middleout.config.references import profiles_in_use
 from middleout.config.schema import Config, Limits
 from middleout.config.validate import ConfigError
 from middleout.fit import fitter
-from middleout.fit.workshop import LibraryFiles, Workshop
+from middleout.fit.fitter import LibraryFiles
 from middleout.limits.table import LimitsTable
 
 SOURCE_SECONDS = 120
@@ -22,17 +23,24 @@ class Fitter(fitter.Fitter):
     """
 
     def __init__(self, config: Config) -> None:
-        super().__init__(config, _read_limits(config.limits), check_engines(config))
+        files = _read_library(config)
+        check_engines(config, files)
+        super().__init__(config, _read_limits(config.limits), files)
 
 
 def load_config(path: str | os.PathLike[str] | None = None) -> Config:
     """The settings in a YAML file; without one, the defaults. Raises `ConfigError`."""
+    return load_with_library(path)[0]
+
+
+def load_with_library(path: str | os.PathLike[str] | None) -> tuple[Config, LibraryFiles]:
     config = read_config(path)
     try:
-        check_engines(config)
+        files = _read_library(config)
+        check_engines(config, files)
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
-    return config
+    return config, files
 
 
 def library_paths(config: Config) -> list[Path]:
@@ -40,22 +48,32 @@ def library_paths(config: Config) -> list[Path]:
     return sorted(Path(folder).glob("[!.]*.toml")) if folder else []
 
 
-def check_engines(config: Config) -> LibraryFiles:
-    """Build the engines of every profile in use. Gives the operator's filters and packs."""
-    settings, key = config.proxy.middle_out, "library"
+def check_engines(config: Config, files: LibraryFiles) -> None:
+    """Build the engines of every profile in use, so that no request meets a mistake in them."""
+    profiles = resolve_profiles(config.proxy.middle_out.profiles)
+    for name in profiles_in_use(config.proxy.middle_out):
+        if profiles[name].engines or profiles[name].engine_settings:
+            from middleout.fit.shrink.stages import stages_for
+
+            try:
+                stages_for(profiles[name], files)
+            except (ValueError, OSError) as error:
+                raise ConfigError(f"proxy.middle_out.profiles.{name}: {error}") from None
+
+
+def _read_library(config: Config) -> LibraryFiles:
+    folder = config.proxy.middle_out.library
+    if not folder:
+        return ()
+    from middleout.fit.shrink.stages import library_of
+
     try:
-        if settings.library and not Path(settings.library).is_dir():
-            raise ValueError(f"{settings.library} is not a folder")
+        if not Path(folder).is_dir():
+            raise ValueError(f"{folder} is not a folder")
         files = tuple((path.name, path.read_bytes()) for path in library_paths(config))
-        shop = Workshop(settings, files, None)
-        if files:
-            shop.stages("lite")
-        for name in profiles_in_use(settings):
-            key = f"profiles.{name}"
-            if shop.profiles[name].engines or shop.profiles[name].engine_settings:
-                shop.stages(name)
+        library_of(files)
     except (ValueError, OSError) as error:
-        raise ConfigError(f"proxy.middle_out.{key}: {error}") from None
+        raise ConfigError(f"proxy.middle_out.library: {error}") from None
     return files
 
 

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiktoken_ext import openai_public
 
+from middleout.cache import Cache
 from middleout.config.schema import ENCODINGS
-from middleout.tokens.cache import Cache
 from middleout.tokens.typescript import declare
 from middleout.tokens.vocabulary import load_encoding
 from tests.support.chats import (

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from middleout.cache import Cache
 from middleout.fit.needs import Run
 from middleout.logs import log_failure
 from middleout.telemetry.metrics import Metrics
-from middleout.tokens.cache import Cache
 
 _MAX_WAITING = 512
 _CACHE_CHARS = 32 << 20

@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 from contextlib import redirect_stdout
 
-from middleout.api import check_engines, load_config
+from middleout.api import load_with_library
 from middleout.cli.common import UsageError, print_table, read_text
 from middleout.engines.errors import EngineError
 from middleout.engines.pipeline import Compressed
@@ -15,7 +15,7 @@ from middleout.fit.shrink.stages import library_of
 
 def run(arguments: Namespace) -> None:
     names = [name.strip() for listed in arguments.engines or () for name in listed.split(",")]
-    library = library_of(check_engines(load_config(arguments.config)))
+    library = library_of(load_with_library(arguments.config)[1])
     try:
         engines = [build_engine(name, library=library) for name in names or DEFAULT_ENGINES]
         text = read_text(arguments.file)

@@ -35,14 +35,12 @@ def run(arguments: Namespace) -> None:
                 f"middleout: the default reserve of {reserve} takes the whole window",
                 file=sys.stderr,
             )
-    configs = {
-        p: with_profile_forced(config, p) for p in arguments.profile or ("middle-out", "agent")
-    }
-    counter = api.Fitter(config)
-    replays = [
-        Replay(name, Fitter(c, counter.limits, api.check_engines(c)), counter)
-        for name, c in configs.items()
-    ]
+    counter, replays = api.Fitter(config), []
+    profiles = dict.fromkeys(arguments.profile or ("middle-out", "agent"))
+    for name in profiles:
+        forced = with_profile_forced(config, name)
+        api.check_engines(forced, counter.files)
+        replays.append(Replay(name, Fitter(forced, counter.limits, counter.files), counter))
     total = sum(1 for _ in _lines(arguments.conversations))
     conversations = _conversations(arguments.conversations, counter)
     for ledger in tqdm(
@@ -57,7 +55,7 @@ def run(arguments: Namespace) -> None:
     summaries = [replay.summary() for replay in replays]
     if not any(summary.oversized for summary in summaries):
         print("middleout: no request is over its window; try a smaller --window", file=sys.stderr)
-    if any(counter.profiles[name].needs_store for name in configs):
+    if any(counter.profiles[name].needs_store for name in profiles):
         print("middleout: a replay makes no summaries and stores no blocks", file=sys.stderr)
     (print_json if arguments.json else _print_summaries)(summaries)
 

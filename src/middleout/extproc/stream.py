@@ -46,7 +46,7 @@ class Stream:
     def __init__(self, fitter: Fitter, route: Route, lease: Lease) -> None:
         self.lease = lease
         self.fitter = fitter
-        self._settings = fitter.config.proxy.middle_out
+        self._settings = fitter.settings
         self.route = route
         self.headers: dict[str, bytes] = {}
         self.notes: dict[str, Any] = {}

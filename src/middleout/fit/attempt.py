@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -11,19 +12,25 @@ from middleout.chat.request import ChatRequest
 from middleout.fit import directive
 from middleout.fit.budget import OUTPUT_KEYS, Budget, input_target, output_count, output_reserve
 from middleout.fit.caller import Caller
+from middleout.fit.needs import Needs
 from middleout.fit.overflow import Overflow
+from middleout.fit.planner import Planner
 from middleout.fit.result import FitResult, Outcome
-from middleout.fit.shortening import Shortening
-from middleout.fit.summary import margin
-from middleout.fit.workshop import Workshop
+from middleout.fit.rewrites import Rewrites
+from middleout.fit.summary import Summaries, margin
 from middleout.limits.table import Model
 from middleout.tokens.ledger import Ledger
 from middleout.tokens.work import Work
 
+if TYPE_CHECKING:
+    from middleout.fit.fitter import Fitter
+
+_NOT_MADE_TO_FIT = Outcome.NOT_REQUESTED, Outcome.UNFITTABLE
+
 
 class Attempt:
     def __init__(
-        self, shop: Workshop, request: ChatRequest, model: Model, caller: Caller, work: Work
+        self, fitter: "Fitter", request: ChatRequest, model: Model, caller: Caller, work: Work
     ) -> None:
         self.result = FitResult(
             request.body,
@@ -33,13 +40,18 @@ class Attempt:
             work=work,
         )
         self.request, self.model, self.caller = request, model, caller
-        self._shop, self._work = shop, work
-        self._default_reserve = shop.settings.default_output_reserve
+        self._fitter, self._work = fitter, work
+        self._default_reserve = fitter.settings.default_output_reserve
         self._history: list[Piece] | None = None
         self._fields: dict[str, Chunks | None] = {}
 
+    @property
+    def is_open(self) -> bool:
+        """Whether it may still be too long, and so take a fallback or be refused."""
+        return self.result.outcome in _NOT_MADE_TO_FIT
+
     def fit(self, name: str) -> None:
-        profile, self.result.profile = self._shop.profiles[name], name
+        profile, self.result.profile = self._fitter.profiles[name], name
         if not self.model.context_window and profile.assumed_window:
             self.model = replace(self.model, context_window=profile.assumed_window)
         cap = min(profile.max_output_tokens or 0, self.model.context_window // 2)
@@ -49,9 +61,8 @@ class Attempt:
             if self._fit_to(name, self._target_under(name, cap)):
                 self._limit_output(cap, "output-cap")
         else:
-            self._fit_to(
-                name, self._target_under(name, output_reserve(self.request, self._default_reserve))
-            )
+            reserve = output_reserve(self.request, self._default_reserve)
+            self._fit_to(name, self._target_under(name, reserve))
 
     def clamp_output(self, name: str, floor: int) -> None:
         """Lower a `max_tokens` that leaves the input no room, but not below `floor`."""
@@ -60,9 +71,8 @@ class Attempt:
             return
         refused = replace(self.result)
         if self._fit_to(name, self._target_under(name, floor)):
-            self._limit_output(
-                self.model.context_window - (self.result.estimated_input_tokens or 0), "clamp"
-            )
+            left = self.model.context_window - (self.result.estimated_input_tokens or 0)
+            self._limit_output(left, "clamp")
         else:
             self.result = refused
 
@@ -71,22 +81,21 @@ class Attempt:
         estimate = self._ledger(self.model).total()
         window = overflow.limit or self.model.context_window or estimate
         self.model = replace(self.model, context_window=window)
-        reserves = (
-            output_reserve(self.request, self._default_reserve),
-            output_reserve(self.request, 0),
-        )
+        reserves = [output_reserve(self.request, unsaid) for unsaid in (self._default_reserve, 0)]
         if any(self._fit_to(name, target) for target in overflow.targets(estimate, reserves)):
             self.result.steps += ("retry",)
         else:
             self.result.outcome = Outcome.UNFITTABLE
 
-    def fall_back(self, lookup: Callable[[str], Model | None]) -> None:
-        """Take the first of the model's fallbacks with room. `lookup` finds those in reach."""
-        model, tried = self.model, {self.model.name}
-        if not model.fallback or not self._is_over(model, self._target(model)):
+    def fall_back(self) -> None:
+        """Take the first of the model's fallbacks that is within reach and has room."""
+        model, tried, allowed = self.model, {self.model.name}, self.caller.backends
+        if not self._is_over(model, self._target(model)):
             return
-        while model.fallback and model.fallback not in tried and (found := lookup(model.fallback)):
-            model = found
+        while model.fallback and model.fallback not in tried:
+            model = self._fitter.limits.lookup(model.fallback, allowed)
+            if allowed is not None and not model.backends:
+                return
             tried.add(model.name)
             target = self._target(model)
             if not model.context_window or (target > 0 and not self._is_over(model, target)):
@@ -130,7 +139,7 @@ class Attempt:
         return room < 0 or ledger.newest_within(room, 0) > 0
 
     def _target_under(self, name: str, reserve: int) -> int:
-        spare = margin(self.model.context_window) if self._shop.profiles[name].summarize else 0
+        spare = margin(self.model.context_window) if self._fitter.profiles[name].summarize else 0
         return input_target(self.model, reserve + spare)
 
     def _limit_output(self, most: int, step: str) -> None:
@@ -145,7 +154,7 @@ class Attempt:
         self.result.steps += (step,)
 
     def _ledger(self, model: Model) -> Ledger:
-        return self._shop.ledger(self.request, model, self._work, self.caller.tenant)
+        return self._fitter.ledger(self.request, model, self.caller.tenant, self._work)
 
     def _fit_to(self, name: str, target: int) -> bool:
         """Gives whether the request now fits."""
@@ -154,23 +163,33 @@ class Attempt:
             self._note(target, None)
             result.outcome = Outcome.NO_ROOM
             return False
-        self._note(target, partial(_total, self._shop, self.request, model, self.caller.tenant))
-        budget = Budget(model, target, self._target_under(name, self._default_reserve))
-        shortening = Shortening(self._shop, name, self.request, budget, self.caller, self._work)
-        chosen, ledger = shortening.plan(), shortening.ledger
-        result.needs = shortening.needs or None
+        # Without the meter, and without this attempt, which would make a cycle round the body.
+        count_later = partial(self._fitter.ledger, self.request, model, self.caller.tenant)
+        self._note(target, lambda: count_later().total())
+        ledger, needs = self._ledger(model), Needs()
+        chosen = self._planner(name, ledger, target, needs).plan()
+        result.needs = needs or None
         if chosen is None:
             result.outcome = Outcome.UNFITTABLE
             return False
         result.outcome, result.dropped = Outcome.FITS, chosen.dropped(ledger)
         if result.dropped or chosen.steps:
-            self._history, self._fields = chosen.pieces(ledger.edits), shortening.fields
+            self._history = chosen.pieces(ledger.edits)
+            self._fields = {"tools": [ledger.tools]} if ledger.tools else {}
             result.outcome, result.estimate = Outcome.FITTED, chosen.tokens(ledger)
             result.kept, result.edits = chosen.kept, ledger.edits
             result.added = [message for new in chosen.inserts.values() for message in new]
             result.steps, result.savings = tuple(chosen.steps), chosen.savings
         return True
 
+    def _planner(self, name: str, ledger: Ledger, target: int, needs: Needs) -> Planner:
+        fitter, caller, profile = self._fitter, self.caller, self._fitter.profiles[name]
+        budget = Budget(self.model, target, self._target_under(name, self._default_reserve))
+        rewrites, shrinker, summaries = Rewrites(ledger, fitter.caches.rewrites, needs), None, None
+        if profile.engines:
+            from middleout.fit.shrink.shrinker import Shrinker
 
-def _total(shop: Workshop, request: ChatRequest, model: Model, tenant: str) -> int:
-    return shop.ledger(request, model, Work(), tenant).total()
+            shrinker = Shrinker(fitter.stages(name), rewrites, caller)
+        if profile.summarize and caller.tenant:
+            summaries = Summaries(ledger, budget, caller.supplies.summaries, needs)
+        return Planner(rewrites, profile, budget, shrinker, summaries)

@@ -52,7 +52,7 @@ class Overflow:
     limit: int = 0
     input: int = 0
 
-    def targets(self, estimate: int, reserves: tuple[int, int]) -> list[int]:
+    def targets(self, estimate: int, reserves: list[int]) -> list[int]:
         """What to fit to, best first, in our own tokens: we counted the refused body as `estimate`.
 
         `reserves` are the output tokens that we would like to leave, and that we must.

@@ -1,5 +1,6 @@
 """The one planner: shrink, count, grid, pin, cut, clip. A profile turns its stages on."""
 
+import math
 from typing import TYPE_CHECKING
 
 from middleout.chat.message import USER
@@ -10,35 +11,52 @@ from middleout.fit.cuts import BRIDGE, Cuts
 from middleout.fit.frame import Frame
 from middleout.fit.grid import CELLS_PER_WINDOW, Grid
 from middleout.fit.plan import Plan
-from middleout.fit.summary import Summaries
-from middleout.tokens.ledger import Ledger
+from middleout.fit.rewrites import Rewrites
+from middleout.fit.summary import SUMMARY_MESSAGES, Summaries
+from middleout.fit.thinking import strip_signed_thinking
 
 if TYPE_CHECKING:
     from middleout.fit.shrink.shrinker import Shrinker
 
 
-def message_limit(profile: Profile, budget: Budget) -> float:
-    return (profile.limit_messages and budget.model.max_messages) or float("inf")
-
-
 class Planner:
     def __init__(
         self,
-        ledger: Ledger,
+        rewrites: Rewrites,
         profile: Profile,
         budget: Budget,
-        shrinker: "Shrinker | None" = None,
-        summaries: Summaries | None = None,
+        shrinker: "Shrinker | None",
+        summaries: Summaries | None,
     ) -> None:
-        self._ledger, self._profile, self._budget = ledger, profile, budget
+        self._ledger, self._rewrites = rewrites.ledger, rewrites
+        self._profile, self._budget = profile, budget
         self._shrinker, self._summaries = shrinker, summaries
-        self._frame = Frame(ledger, profile, budget)
-        self._room = budget.target - ledger.preamble() - self._frame.lead_tokens
-        self._most_messages = message_limit(profile, budget)
+        self._most_messages = (profile.limit_messages and budget.model.max_messages) or math.inf
 
     def plan(self) -> Plan | None:
         """The history that fits; None if even the shortest allowed one doesn't."""
-        ledger, frame, shrinker = self._ledger, self._frame, self._shrinker
+        ledger, profile = self._ledger, self._profile
+        # Whatever the size, so that the prompt's start never moves.
+        tool_steps = self._shrinker.edit_tools() if self._shrinker else ()
+        is_eager = profile.when == "always" or profile.summarize
+        is_short = len(ledger.roles) <= self._most_messages
+        if not is_eager and is_short and ledger.surely_within(self._budget.target):
+            return Plan([range(len(ledger.roles))], steps=list(tool_steps))
+        if (chosen := self._shorten()) is None:
+            return None
+        if profile.strip_signed_thinking and self._budget.model.signed_thinking:
+            strip_signed_thinking(self._rewrites, chosen.kept)
+        if ledger.edits:
+            chosen.savings = self._rewrites.settle(chosen.kept)
+        if profile.summarize and "summary" not in chosen.steps and chosen.dropped(ledger):
+            chosen.steps.append("summary-unavailable")
+        chosen.steps = [*tool_steps, *chosen.savings, *chosen.steps]
+        return chosen
+
+    def _shorten(self) -> Plan | None:
+        ledger, shrinker = self._ledger, self._shrinker
+        self._frame = frame = Frame(ledger, self._profile, self._budget)
+        self._room = self._budget.target - ledger.preamble() - frame.lead_tokens
         if shrinker and self._profile.when != "always" and ledger.total() <= self._budget.target:
             shrinker = None
         if shrinker:
@@ -70,18 +88,16 @@ class Planner:
 
     def _cut(self, grid: Grid | None) -> tuple[int | None, bool]:
         """Where to cut, and whether that leaves room for a summary."""
-        cuts = self._cuts(self._room, self._most_messages)
+        cuts = Cuts(self._ledger, self._frame, self._room, self._most_messages)
         if cuts.is_needless:
             return self._frame.lead, False
         grid, not_before = grid if self._profile.grid else None, self._oldest_verbatim()
         if self._summaries:
-            roomy = self._cuts(self._room - self._summaries.room, self._most_messages - 3)
+            room, most = self._room - self._summaries.room, self._most_messages - SUMMARY_MESSAGES
+            roomy = Cuts(self._ledger, self._frame, room, most)
             if (cut := roomy.first_that_fits(grid, not_before)) is not None:
                 return cut, True
         return cuts.first_that_fits(grid, not_before), False
-
-    def _cuts(self, room: int, most_messages: float) -> Cuts:
-        return Cuts(self._ledger, self._frame, room, most_messages)
 
     def _oldest_verbatim(self) -> int:
         profile, roles, oldest = self._profile, self._ledger.roles, 0

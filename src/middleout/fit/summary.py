@@ -17,6 +17,7 @@ from middleout.fit.plan import Plan
 from middleout.tokens.ledger import Ledger
 
 MAX_SUMMARY_TOKENS = 2048
+SUMMARY_MESSAGES = 3  # with a bridge on each side
 _SHARE_OF_BUDGET = 8
 _VOCABULARY_SLACK = 1.3  # the summariser counts in its own tokens
 _LEAD_IN = (

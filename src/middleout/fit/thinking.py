@@ -4,18 +4,16 @@ from typing import Any
 
 from middleout.chat.message import ASSISTANT, CALL
 from middleout.chat.texts import RawMessage
+from middleout.fit.rewrites import Draft, Rewrites
 from middleout.tokens.ledger import Ledger
-from middleout.tokens.rewrites import Draft, Rewrites
 
 _SIGNED_TYPES = "redacted_thinking", "reasoning.encrypted"
 
 
-def strip_signed_thinking(
-    ledger: Ledger, rewrites: Rewrites, kept: list[range], *, from_start: bool
-) -> None:
-    """Edit the assistant messages from the first change on."""
-    unchanged = 0
-    for run in () if from_start else kept:
+def strip_signed_thinking(rewrites: Rewrites, kept: list[range]) -> None:
+    """Edit the assistant messages from the first change on. Tools come before every message."""
+    ledger, unchanged = rewrites.ledger, 0
+    for run in () if ledger.tools else kept:
         unchanged = run.stop if run.start == unchanged else unchanged
     later = range(max(min([unchanged, *ledger.edits]), kept[-1].start), kept[-1].stop)
     replies = [index for index in later if ledger.roles[index] in (ASSISTANT, CALL)]

@@ -10,8 +10,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Literal
 
-from middleout.config.schema import Config
 from middleout.config.validate import ConfigError
+from middleout.service.state import Loaded
 from middleout.service.worker import STARTING, Worker
 
 _ANSWER_SECONDS = 2
@@ -20,7 +20,7 @@ Question = Literal["why_unready", "collect"]
 
 
 class Child:
-    def __init__(self, path: Path | None, index: int, last_good: Config) -> None:
+    def __init__(self, path: Path | None, index: int, last_good: Loaded) -> None:
         self.index = index
         self.why_unready: str | None = STARTING
         self.well_at = time.monotonic()
@@ -53,7 +53,7 @@ class Child:
         return otherwise
 
 
-def _work(path: Path | None, index: int, last_good: Config, pipe: Connection) -> None:
+def _work(path: Path | None, index: int, last_good: Loaded, pipe: Connection) -> None:
     try:
         worker = Worker(path, index, last_good)
         threading.Thread(target=_answer, args=(worker, pipe), daemon=True).start()

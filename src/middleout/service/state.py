@@ -5,25 +5,25 @@ import threading
 from pathlib import Path
 
 from middleout.admin.tokens import is_api_on
-from middleout.api import check_engines, library_paths, load_config
+from middleout.api import check_engines, library_paths, load_with_library
 from middleout.config.overrides import Overrides, decode_overrides, overridden, restraints
 from middleout.config.schema import Config
 from middleout.config.validate import ConfigError
 from middleout.config.watch import POLL_SECONDS, FileWatch
-from middleout.fit.fitter import Fitter
-from middleout.fit.workshop import LibraryFiles
+from middleout.fit.fitter import Fitter, LibraryFiles
 from middleout.limits.sources.source import Source, SourceError
 from middleout.limits.sources.tracker import Tracker
 from middleout.logs import configure_logs, log, log_failure
 from middleout.store.interface import StoreError
 from middleout.store.open import open_store
 
+Loaded = tuple[Config, LibraryFiles]
 _FIXED_AT_START = "listen", "tracing", "store"
 
 
 class State:
     def __init__(
-        self, path: Path | None, last_good: Config | None = None, *, fits: bool = True
+        self, path: Path | None, last_good: Loaded | None = None, *, fits: bool = True
     ) -> None:
         """A worker that is replaced while the file is broken starts from `last_good`.
 
@@ -35,18 +35,18 @@ class State:
         self._reading_overrides = threading.Lock()
         self._is_started = False
         try:
-            self.file, self._file_is_current = load_config(path), True
+            (self.file, files), self._file_is_current = load_with_library(path), True
         except ConfigError:
             if last_good is None:
                 raise
-            self.file, self._file_is_current = last_good, False
+            (self.file, files), self._file_is_current = last_good, False
         configure_logs(self.file.log.level)
         self._watch = FileWatch(lambda: [path, *library_paths(self.file)] if path else [])
         self.store = open_store(self.file.store)
         self.revision, self.overrides = 0, Overrides()
         self.overrides_error: str | None = None
         self.tracker = Tracker(self.file.limits, self._on_new_limits)
-        self.fitter = Fitter(self.file, self.tracker.table, check_engines(self.file))
+        self.fitter = Fitter(self.file, self.tracker.table, files)
         """Replaced whole, so a request that keeps one has a single snapshot throughout."""
 
     @property
@@ -73,7 +73,7 @@ class State:
             return
         self._file_is_current = False
         try:
-            self._reload(load_config(self._path))
+            self._reload(*load_with_library(self._path))
         except ConfigError as error:
             self._log(logging.ERROR, "config_refused", error=str(error))
         except Exception as error:
@@ -89,7 +89,7 @@ class State:
                 return
             with self._changing:
                 self.revision, self.overrides = revision, overrides
-                self._apply()
+                self._apply(self.fitter.files)
         self._log(logging.INFO, "overrides_applied", revision=revision, keys=list(overrides))
 
     def _poll_overrides(self) -> None:
@@ -98,7 +98,7 @@ class State:
         except StoreError as error:
             raise SourceError(str(error)) from None
 
-    def _reload(self, file: Config) -> None:
+    def _reload(self, file: Config, files: LibraryFiles) -> None:
         for key in _FIXED_AT_START:
             if getattr(file, key) != getattr(self.file, key):
                 self._log(logging.WARNING, "restart_needed", key=key)
@@ -107,32 +107,30 @@ class State:
             tracker = Tracker(file.limits, self._on_new_limits, previous=tracker)
         with self._changing:
             self.file, self.tracker, self._file_is_current = file, tracker, True
-            self._apply()
+            self._apply(files)
         if tracker is not replaced and self._is_started:
             replaced.stop()
             tracker.start()
         configure_logs(file.log.level)
         self._log(logging.INFO, "config_reloaded", enabled=self.config.proxy.middle_out.enabled)
 
-    def _apply(self) -> None:
+    def _apply(self, files: LibraryFiles) -> None:
         try:
             config, self.overrides_error = overridden(self.file, self.overrides), None
-            files = check_engines(config)
+            if self.overrides:
+                check_engines(config, files)
         except ConfigError as error:  # the file no longer has something that they name
-            config, self.overrides_error = (
-                overridden(self.file, restraints(self.overrides)),
-                str(error),
-            )
-            files = check_engines(config)
+            config = overridden(self.file, restraints(self.overrides))
+            self.overrides_error = str(error)
             self._log(logging.ERROR, "overrides_refused", error=self.overrides_error)
         self._rebuild(config, files)
 
     def _on_new_limits(self) -> None:
         with self._changing:
-            self._rebuild(self.config, self.fitter.shop.files)
+            self._rebuild(self.config, self.fitter.files)
 
     def _rebuild(self, config: Config, files: LibraryFiles) -> None:
-        fitter = Fitter(config, self.tracker.table, files, self.fitter)
+        fitter = Fitter(config, self.tracker.table, files, self.fitter.caches)
         if self._is_started and self._fits:
             fitter.warm()
         self.fitter = fitter

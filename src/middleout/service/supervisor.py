@@ -71,7 +71,7 @@ class Supervisor:
                 child.process.kill()
 
     def _spawn(self, index: int) -> Child:
-        return Child(self._path, index, self.state.file)
+        return Child(self._path, index, (self.state.file, self.state.fitter.files))
 
     def _await_start(self) -> None:
         for child in self._children:

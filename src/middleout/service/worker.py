@@ -23,7 +23,7 @@ from middleout.extproc.server import SERVICE, Processor, create_server
 from middleout.extproc.tls import Certificates
 from middleout.logs import log
 from middleout.service.gauges import Gauges
-from middleout.service.state import State
+from middleout.service.state import Loaded, State
 from middleout.telemetry.metrics import Metrics
 from middleout.telemetry.report import Reporter, Spans
 
@@ -36,7 +36,7 @@ _FIRST_LIMITS_SECONDS = 3
 
 class Worker:
     def __init__(
-        self, path: Path | None, index: int | None = None, last_good: Config | None = None
+        self, path: Path | None, index: int | None = None, last_good: Loaded | None = None
     ) -> None:
         """A supervisor gives `index`, its place among the workers, and the config in force."""
         self.state = state = State(path, last_good)
@@ -112,9 +112,8 @@ class Worker:
                 server.add_insecure_port(address)
         except RuntimeError:
             raise ConfigError(f"listen.grpc: can't use {address}; is it taken?") from None
-        if address.startswith(
-            "unix:"
-        ):  # Envoy runs as another user; the folder decides who gets in
+        if address.startswith("unix:"):
+            # Envoy runs as another user; the folder decides who gets in.
             Path(address.removeprefix("unix:")).chmod(0o666)
         await server.start()
         gc.freeze()  # what start-up built needn't be walked by every collection

@@ -5,11 +5,11 @@ from itertools import accumulate, compress, count
 from operator import itemgetter, not_
 from typing import Any
 
+from middleout.cache import Cache
 from middleout.chat.decoding import mask_lone_surrogates
 from middleout.chat.errors import UnreadableRequestError
 from middleout.chat.message import SYSTEM, decode_message
 from middleout.chat.request import ChatRequest, decode_declarations
-from middleout.tokens.cache import Cache
 from middleout.tokens.estimator import Estimator
 from middleout.tokens.work import DECODED_BYTES_PER_UNIT, PER_SEEN_MESSAGE, Work
 
@@ -32,6 +32,8 @@ class Ledger:
         self.salt = b"%b%d:%b" % (estimator.salt, len(tenant), tenant.encode())
         self.edits: dict[int, bytes] = {}
         """The messages that have been rewritten, by index. Counts are of these new bytes."""
+        self.tools = b""
+        """The request's tools, if they have been rewritten."""
         self._cache = cache
         self._declared = request.declared
         messages = request.messages
@@ -111,7 +113,7 @@ class Ledger:
             del self.edits[index]
 
     def use_tools(self, tools: bytes) -> None:
-        self._declared = self.request.declared_with(mask_lone_surrogates(tools))
+        self.tools, self._declared = tools, self.request.declared_with(mask_lone_surrogates(tools))
         self._preamble.clear()
 
     def _counted(self, span: range) -> list[int]:

@@ -103,8 +103,8 @@ def list_language_packs(host: Host, _: Arguments) -> list[PackEntry]:
 
 
 def _library(host: Host) -> Library:
-    return library_of(host.state.fitter.shop.files)
+    return library_of(host.state.fitter.files)
 
 
 def _origin(host: Host, name: str) -> Origin:
-    return "library" if f"{name}.toml" in dict(host.state.fitter.shop.files) else "built-in"
+    return "library" if f"{name}.toml" in dict(host.state.fitter.files) else "built-in"

@@ -96,10 +96,11 @@ def _fitter(host: Host, asked: PreviewArguments) -> Fitter:
     if asked.profile:
         config = with_profile_forced(config, asked.profile)
         check_references(config)
+        check_engines(config, live.files)
     if asked.window is not None:
         config = with_window(config, asked.window)
         limits = limits.under(config.limits)
-    return live if config is live.config else Fitter(config, limits, check_engines(config), live)
+    return live if config is live.config else Fitter(config, limits, live.files, live.caches)
 
 
 class Sample(msgspec.Struct):

@@ -97,7 +97,7 @@ def set_engine(host: Host, asked: EngineChange) -> Settings:
 
     def changes() -> Overrides:
         fitter = host.state.fitter
-        own = fitter.config.proxy.middle_out.profiles.get(asked.profile)
+        own = fitter.settings.profiles.get(asked.profile)
         if own is None:
             raise RefusalError(
                 404, f"{asked.profile!r} is not one of your own profiles; configure one with a base"
@@ -134,7 +134,7 @@ def _write(host: Host, changes: Callable[[], Overrides], revision: int | None) -
         if revision not in (None, base):
             break
         overrides = changed(state.overrides, asked := changes())
-        check_engines(overridden(state.file, overrides))
+        check_engines(overridden(state.file, overrides), state.fitter.files)
         if state.store.write_overrides(base, encode_overrides(overrides)):
             log(logging.INFO, "overrides_changed", revision=base + 1, keys=list(asked))
             state.read_overrides()
@@ -172,7 +172,7 @@ class Profiles(msgspec.Struct):
 def list_profiles(host: Host, _: Arguments) -> Profiles:
     """Every profile, which requests get which, and the models that are never changed."""
     state = host.state
-    fitter, settings = state.fitter, state.fitter.config.proxy.middle_out
+    fitter, settings = state.fitter, state.fitter.settings
     entries = {
         name: ProfileEntry("built-in", p, fitter.profiles[name])
         for name, p in BUILTIN_PROFILES.items()

@@ -46,7 +46,7 @@ def _totals(metrics: list[Metric], name: str, label: str) -> Counter[str]:
 def status(host: Host, _: Arguments) -> Status:
     """Whether this replica is ready and enabled, and its requests by outcome."""
     state, metrics = host.state, list(host.collect())
-    settings = state.fitter.config.proxy.middle_out
+    settings = state.fitter.settings
     return Status(
         version("middleout"),
         host.why_unready() is None,

@@ -10,10 +10,9 @@ from middleout.chat.texts import RawMessage
 from middleout.engines.context import Context
 from middleout.engines.contract import Engine
 from middleout.engines.pipeline import Pipeline, Status
-from middleout.fit.needs import Block, Needs, Run, Supplies
+from middleout.fit.needs import Block, Run, Supplies
+from middleout.fit.rewrites import Draft, Rewrites
 from middleout.fit.shrink.stages import Engines
-from middleout.tokens.ledger import Ledger
-from middleout.tokens.rewrites import Draft
 
 
 def block_key(text: str) -> str:
@@ -21,15 +20,13 @@ def block_key(text: str) -> str:
 
 
 class Editor:
-    def __init__(
-        self, ledger: Ledger, supplies: Supplies, needs: Needs, *, keeps: bool, retains: bool
-    ) -> None:
-        """`keeps` lets engines move blocks to the store; `retains` keeps what `rtk` filters."""
-        self._ledger = ledger
+    def __init__(self, rewrites: Rewrites, supplies: Supplies, retains: bool) -> None:
+        self.keeps = False
+        """Engines may move blocks to the store."""
+        self.retains = retains
+        """What `rtk` filters is stored as it came."""
+        self._ledger, self._needs = rewrites.ledger, rewrites.needs
         self._supplies = supplies
-        self._needs = needs
-        self._keeps = keeps
-        self._retains = retains
         self._is_waiting = False
 
     def shrink(self, index: int, engines: Engines, context: Context | None) -> Draft:
@@ -45,7 +42,7 @@ class Editor:
             offered[key := block_key(text)] = text
             return key
 
-        context = replace(context, keep=keep) if self._keeps else context
+        context = replace(context, keep=keep) if self.keeps else context
         for span in message.text_spans():
             text = message.text(span)
             result = pipeline.run(text, context, self._ledger.estimator.count)
@@ -55,7 +52,7 @@ class Editor:
                     saved[step.engine] += step.tokens_saved
             if result.text != text:
                 changes.append((span, result.text))
-                if self._retains and "rtk" in saved:
+                if self.retains and "rtk" in saved:
                     self._needs.blocks.append(Block("raw", block_key(text), text))
         edited = message.with_texts(changes) if changes else b""
         blocks = tuple(
@@ -69,10 +66,10 @@ class Editor:
             return Draft()
         message, self._is_waiting = RawMessage(self._ledger.current(index)), False
         text = message.sole_text()
+        if not text or len(text) > engine.max_chars:
+            return Draft()
         try:
-            parts = (
-                text and len(text) <= engine.max_chars and self.run_slowly(engine, text, context)
-            )
+            parts = self.run_slowly(engine, text, context)
         except Exception:  # as in a pipeline, a broken engine costs a saving and no more
             self._ledger.work.engine_runs[engine.id, Status.FAILED] += 1
             return Draft()
@@ -87,14 +84,11 @@ class Editor:
         """A slow engine's result if the edge has it; until then, the text as it is."""
         if self._supplies.runs is None:
             return engine.run(text, context)
-        key = hash(
-            (id(engine), context.command, context.tool, hash(self._ledger.salt + text.encode()))
-        )
+        digest = hash(self._ledger.salt + text.encode())
+        key = hash((id(engine), context.command, context.tool, digest))
         if key not in self._supplies.runs:
-            self._needs.runs[key], self._is_waiting = (
-                Run(engine.id, partial(engine.run, text, context)),
-                True,
-            )
+            self._needs.runs[key] = Run(engine.id, partial(engine.run, text, context))
+            self._is_waiting = True
         return self._supplies.runs.get(key, text)
 
 

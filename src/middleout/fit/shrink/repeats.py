@@ -7,9 +7,8 @@ from middleout.chat.texts import RawMessage
 from middleout.engines.context import Context, Kind
 from middleout.engines.output.dedup import SessionDedup
 from middleout.engines.pipeline import Status
+from middleout.fit.rewrites import Draft, Rewrite, Rewrites
 from middleout.fit.shrink.reading import Reading
-from middleout.tokens.ledger import Ledger
-from middleout.tokens.rewrites import Draft, Rewrite, Rewrites
 
 _NEW_MESSAGES_SOUGHT = 12  # how far back to look for this cell as the turn before left it
 
@@ -23,12 +22,9 @@ class _Cell:
 
 
 class Repeats:
-    def __init__(
-        self, engine: SessionDedup, ledger: Ledger, rewrites: Rewrites, reading: Reading
-    ) -> None:
+    def __init__(self, engine: SessionDedup, rewrites: Rewrites, reading: Reading) -> None:
         self._engine = engine
-        self._ledger = ledger
-        self._rewrites = rewrites
+        self._rewrites, self._ledger = rewrites, rewrites.ledger
         self._reading = reading
 
     def find(self, cell: range, tag: int) -> list[tuple[int, Rewrite]]:

@@ -8,38 +8,47 @@ from itertools import pairwise
 
 from middleout.chat.message import ASSISTANT, CALL, RESULT, USER
 from middleout.fit.caller import Caller
-from middleout.fit.needs import Needs
+from middleout.fit.rewrites import Draft, Rewrite, Rewrites
 from middleout.fit.shrink.editor import Editor
 from middleout.fit.shrink.reading import PROSE, Reading
 from middleout.fit.shrink.repeats import Repeats
 from middleout.fit.shrink.stages import Stages
-from middleout.tokens.ledger import Ledger
-from middleout.tokens.rewrites import Draft, Rewrite, Rewrites
+from middleout.fit.shrink.tools import prepare_tools
 from middleout.tokens.work import LOADING
 
 _YOUNG_CELLS = 2  # the one that is filling, and a whole one before it
 
 
 class Shrinker:
-    def __init__(
-        self,
-        stages: Stages,
-        ledger: Ledger,
-        rewrites: Rewrites,
-        caller: Caller,
-        needs: Needs,
-        can_fetch: bool,
-    ) -> None:
+    def __init__(self, stages: Stages, rewrites: Rewrites, caller: Caller) -> None:
+        self._stages, self._rewrites, self._ledger = stages, rewrites, rewrites.ledger
         if not stages.is_warm:
-            ledger.work.spend(LOADING)
+            self._ledger.work.spend(LOADING)
             stages.is_warm = True
-        self._stages, self._ledger, self._rewrites = stages, ledger, rewrites
-        can_store = bool(caller.tenant) and caller.supplies.can_store
-        keeps, retains = can_store and can_fetch, can_store and stages.retains_raw
-        self._tag = hash((stages.tag, keeps, retains))
-        self._editor = Editor(ledger, caller.supplies, needs, keeps=keeps, retains=retains)
-        self._reading = Reading(ledger)
+        self._can_store = bool(caller.tenant) and caller.supplies.can_store
+        self._editor = Editor(rewrites, caller.supplies, self._can_store and stages.retains_raw)
+        self._reading = Reading(self._ledger)
         self._undone: list[tuple[int, Rewrite]] = []
+
+    @property
+    def _tag(self) -> int:
+        return hash((self._stages.tag, self._editor.keeps, self._editor.retains))
+
+    def edit_tools(self) -> tuple[str, ...]:
+        """Comes first, because tools say whether a stored block can be fetched. Gives the steps."""
+        stages, ledger = self._stages, self._ledger
+        if not stages.for_tools and not stages.keeps_blocks:
+            return ()
+        original = ledger.request.original_value("tools")
+        key = hash((stages.tag, hash(ledger.salt + original)))
+        if (tools := self._rewrites.recall(key)) is None:
+            ledger.work.spend(2 * len(original))
+            tools = prepare_tools(original, stages, ledger.estimator.count)
+        self._rewrites.remember(key, tools, len(tools.edited))
+        self._editor.keeps = self._can_store and tools.can_fetch
+        if tools.edited:
+            ledger.use_tools(tools.edited)
+        return tuple(tools.steps)
 
     def each_message(self) -> None:
         if engines := self._stages.fresh:
@@ -54,7 +63,7 @@ class Shrinker:
         """Newest cell first, until `room` is filled: older ones will be dropped anyway."""
         stages, ledger = self._stages, self._ledger
         cells = [range(*ends) for ends in pairwise([*starts, len(ledger.roles)])]
-        repeats = stages.dedup and Repeats(stages.dedup, ledger, self._rewrites, self._reading)
+        repeats = stages.dedup and Repeats(stages.dedup, self._rewrites, self._reading)
         for age, cell in enumerate(reversed(cells)):
             if age >= _YOUNG_CELLS:
                 self._age(cell)
@@ -101,15 +110,12 @@ class Shrinker:
 
         def picture(index: int) -> Draft:
             context = self._reading.context(index) or (PROSE if roles[index] == USER else None)
-            return (
-                self._editor.picture(index, engine, context) if roles[index] in wanted else Draft()
-            )
+            return self._editor.picture(index, engine, context if roles[index] in wanted else None)
 
         for run in self._open_to_change(cell):
-            keys = zip(
-                self._reading.keys(run, self._tag + 2), self._ledger.keys[run.start :], strict=False
-            )
-            self._rewrites.apply(run, list(map(hash, keys)), picture)
+            keys = self._reading.keys(run, self._tag + 2)
+            as_now = self._ledger.keys[run.start : run.stop]
+            self._rewrites.apply(run, list(map(hash, zip(keys, as_now, strict=True))), picture)
 
     def _open_to_change(self, cell: range) -> list[range]:
         """The cell less the task and the last user message, which keep their words."""

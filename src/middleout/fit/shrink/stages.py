@@ -13,7 +13,7 @@ from middleout.engines.errors import require_known
 from middleout.engines.library import Library, load_library
 from middleout.engines.output.dedup import SessionDedup
 from middleout.engines.registry import build_engine
-from middleout.fit.workshop import LibraryFiles
+from middleout.fit.fitter import LibraryFiles
 
 Engines = tuple[Engine[Any], ...]
 
@@ -30,6 +30,7 @@ class Stages:
         self.aged: Engines = tuple(e for e in texts if e.by_age)
         self.prose: Engines = tuple(e for e in texts if e.takes is Kind.PROSE)
         """What a user's own words get, all at once, when they have aged."""
+        self.for_tools = [e for e in self.prose if profile.tool_descriptions and not e.by_age]
         self.keeps_blocks = any(e.keeps_blocks for e in engines)
         self.retains_raw = bool(profile.retain_raw_output)
         self.tag = randbits(60)

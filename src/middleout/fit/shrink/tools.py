@@ -19,9 +19,9 @@ class Tools:
     """The client offers the tool that fetches a stored block."""
 
 
-def prepare_tools(original: bytes, stages: Stages, count: CountText, *, shorten: bool) -> Tools:
+def prepare_tools(original: bytes, stages: Stages, count: CountText) -> Tools:
     tools, changes, steps, can_fetch = RawTools(original), {}, set(), False
-    pipeline = Pipeline(engine for engine in stages.prose if shorten and not engine.by_age)
+    pipeline = Pipeline(stages.for_tools)
     for index, name, description in tools.functions():
         # Clients put their MCP server's name before a tool's.
         if stages.keeps_blocks and name.endswith(RETRIEVE_TOOL) and not can_fetch:
@@ -32,6 +32,5 @@ def prepare_tools(original: bytes, stages: Stages, count: CountText, *, shorten:
         elif (shorter := pipeline.run(description, PROSE, count).text) != description:
             changes[index] = shorter
             steps.add("tool-descriptions")
-    return Tools(
-        tools.with_descriptions(changes) if changes else b"", tuple(sorted(steps)), can_fetch
-    )
+    edited = tools.with_descriptions(changes) if changes else b""
+    return Tools(edited, tuple(sorted(steps)), can_fetch)

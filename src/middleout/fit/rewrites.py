@@ -6,7 +6,8 @@ from itertools import compress, count, repeat
 from operator import is_not
 from typing import Any, NamedTuple
 
-from middleout.tokens.cache import Cache
+from middleout.cache import Cache
+from middleout.fit.needs import Block, Needs
 from middleout.tokens.ledger import Ledger
 
 _ENTRY_BYTES = 100
@@ -19,7 +20,7 @@ class Draft(NamedTuple):
     message: bytes = b""
     """Empty leaves the message as it is."""
     savings: Savings = ()
-    blocks: tuple[Any, ...] = ()
+    blocks: tuple[Block, ...] = ()
     """Texts that must be in the store before the message is sent."""
     is_final: bool = True
     """False while a slow engine's result is awaited."""
@@ -30,7 +31,7 @@ class Rewrite(NamedTuple):
     tokens: int
     key: int
     savings: Savings
-    blocks: tuple[Any, ...]
+    blocks: tuple[Block, ...]
 
 
 _UNCHANGED = Rewrite(b"", 0, 0, (), ())
@@ -39,8 +40,8 @@ _UNCHANGED = Rewrite(b"", 0, 0, (), ())
 class Rewrites:
     """One request's rewrites. They go into its ledger, which counts the new bytes from then on."""
 
-    def __init__(self, ledger: Ledger, cache: Cache[Any]) -> None:
-        self._ledger = ledger
+    def __init__(self, ledger: Ledger, cache: Cache[Any], needs: Needs) -> None:
+        self.ledger, self.needs = ledger, needs
         self._cache = cache
         self._share = cache.request_share
         self._applied: dict[int, Rewrite] = {}
@@ -58,11 +59,11 @@ class Rewrites:
             savings, blocks = earlier.savings + rewrite.savings, earlier.blocks + rewrite.blocks
             rewrite = Rewrite(rewrite.message, rewrite.tokens, rewrite.key, savings, blocks)
         self._applied[index] = rewrite
-        self._ledger.replace(index, rewrite.message, rewrite.tokens, rewrite.key)
+        self.ledger.replace(index, rewrite.message, rewrite.tokens, rewrite.key)
 
     def snapshot(self, index: int) -> Rewrite:
         """A message as it stands, for `restore`."""
-        ledger = self._ledger
+        ledger = self.ledger
         return self._applied.get(index) or Rewrite(
             b"", ledger.tokens(index), ledger.keys[index], (), ()
         )
@@ -74,9 +75,9 @@ class Rewrites:
     def finish(self, draft: Draft) -> Rewrite:
         if not draft.message:
             return _UNCHANGED
-        key = hash(self._ledger.salt + draft.message)
+        key = hash(self.ledger.salt + draft.message)
         return Rewrite(
-            draft.message, self._ledger.measure(draft.message), key, draft.savings, draft.blocks
+            draft.message, self.ledger.measure(draft.message), key, draft.savings, draft.blocks
         )
 
     def recall(self, key: int) -> Any:
@@ -88,22 +89,21 @@ class Rewrites:
             self._share -= weight
             self._cache.put(key, value, weight)
 
-    def within(self, kept: list[range]) -> tuple[Counter[str], list[Any]]:
-        """The savings and blocks of the messages that are sent."""
+    def settle(self, kept: list[range]) -> dict[str, int]:
+        """Ask for the blocks of the messages that are sent, and give those messages' savings."""
         savings: Counter[str] = Counter()
-        blocks: list[Any] = []
         pinned, cut = {index for run in kept[:-1] for index in run}, kept[-1].start
         for index, rewrite in self._applied.items():
             if index >= cut or index in pinned:
-                blocks += rewrite.blocks
+                self.needs.blocks += rewrite.blocks
                 for step, tokens in rewrite.savings:
                     savings[step] += tokens
-        return savings, blocks
+        return dict(sorted(savings.items()))
 
     def _work_out(self, index: int, key: int, draft: Callable[[int], Draft]) -> Rewrite:
         rewrite: Rewrite | None = self.recall(key)
         if rewrite is None:
-            self._ledger.work.spend(2 * len(self._ledger.request.messages[index]))
+            self.ledger.work.spend(2 * len(self.ledger.request.messages[index]))
             rewrite = self.finish(drafted := draft(index))
             if not drafted.is_final:
                 return rewrite
