@@ -11,6 +11,7 @@ from middleout.chat.message import ASSISTANT, CALL, SYSTEM
 from middleout.chat.request import ChatRequest, split
 from middleout.fit.fitter import Fitter
 from middleout.fit.result import FitResult, Outcome
+from middleout.tokens.ledger import Ledger
 
 
 class Summary(msgspec.Struct):
@@ -46,7 +47,8 @@ class Replay:
         self._totals: Counter[str] = Counter()
         self._saved: Counter[str] = Counter()
         self._fill = self._seconds = 0.0
-        self._previous: list[msgspec.Raw] = []
+        self._previous: list[int] = []
+        """The keys of the messages that the backend was last sent."""
 
     def begin_conversation(self) -> None:
         self._previous = []
@@ -61,10 +63,10 @@ class Replay:
         if result.outcome not in (Outcome.FITS, Outcome.FITTED):
             self._totals.update(unfittable=is_oversized)
             return result  # the backend refuses it, so its prompt cache stays as it was
-        sent = split(result.body)
+        sent = self._counter.ledger(split(result.body))
         if is_oversized:
             self._measure(sent, result)
-        self._previous = sent.messages
+        self._previous = sent.keys
         return result
 
     def summary(self) -> Summary:
@@ -83,13 +85,12 @@ class Replay:
             {engine: saved / totals["requests"] for engine, saved in sorted(self._saved.items())},
         )
 
-    def _measure(self, sent: ChatRequest, result: FitResult) -> None:
-        ledger = self._counter.ledger(sent)
-        pairs = zip(sent.messages, self._previous, strict=False)
+    def _measure(self, ledger: Ledger, result: FitResult) -> None:
+        pairs = zip(ledger.keys, self._previous, strict=False)
         shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
         self._fill += ledger.total() / (result.target_input_tokens or 1)
         self._totals.update(
             opens_with_assistant=ledger.roles.lstrip(SYSTEM).startswith((ASSISTANT, CALL)),
             kept=sum(map(len, result.kept)),
-            uncached=ledger.sum(range(shared, len(sent.messages))),
+            uncached=ledger.sum(range(shared, len(ledger.keys))),
         )

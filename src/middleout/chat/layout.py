@@ -5,7 +5,7 @@ Everything here is given JSON that msgspec has already validated.
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, MutableSequence, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -39,8 +39,8 @@ class Container:
 
     start: int
     end: int
-    starts: list[int]
-    lengths: list[int]
+    starts: MutableSequence[int]
+    lengths: MutableSequence[int]
 
     def item_end(self, index: int) -> int:
         return self.starts[index] + self.lengths[index]

@@ -4,7 +4,8 @@ from typing import Any, Final
 
 import msgspec
 
-from middleout.chat.decoding import decode
+from middleout.chat.decoding import decode, mask_lone_surrogates
+from middleout.chat.errors import UnreadableRequestError
 
 # A history's roles are a string with one of these letters a message, so that questions about
 # its shape are string searches.
@@ -77,8 +78,11 @@ def text_of(part: Part) -> str | None:
 _MESSAGE = msgspec.json.Decoder(Message)
 
 
-def decode_message(raw: bytes | msgspec.Raw) -> Message:
-    return decode(_MESSAGE, raw)
+def decode_message(raw: bytes) -> Message:
+    try:
+        return decode(_MESSAGE, raw)
+    except UnreadableRequestError:
+        return decode(_MESSAGE, mask_lone_surrogates(raw))
 
 
 def readable(message: Message) -> str:

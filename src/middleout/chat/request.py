@@ -1,16 +1,20 @@
 """A chat request split into raw messages and the few fields that decide a fit."""
 
-from collections.abc import Callable, Mapping, Sequence
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter
+from itertools import repeat
+from operator import attrgetter, concat
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 
+from middleout.cache import Cache
+from middleout.chat.blocks import BLOCK_BYTES, Block, Blocks
 from middleout.chat.decoding import ANY, decode, mask_lone_surrogates
 from middleout.chat.errors import UnreadableRequestError
-from middleout.chat.layout import Chunks, Members, Piece, locate_members
+from middleout.chat.layout import Chunks, Container, Members, Piece, locate_members
 from middleout.chat.texts import filter_array
 
 MAX_JSON_VALUES = 3_000_000
@@ -57,9 +61,13 @@ _other_declarations = attrgetter(*Declarations.__struct_fields__[1:])
 class ChatRequest:
     body: bytes
     model: str
-    messages: list[Raw]
+    history: Container
+    """Where the messages lie in `body`."""
+    _outline: bytes
+    """What was parsed: the body, less any messages that its blocks had already located."""
     _fields: _Fields
     _members: Members
+    _blocks: Sequence[Block] = ()
     _decoded: dict[str, Any] = field(default_factory=dict)
 
     def value(self, key: str) -> Any:
@@ -88,37 +96,79 @@ class ChatRequest:
         if raw is _ABSENT:
             return b"null"
         start = self._members.value_start(key)
-        return self.body[start : start + len(raw)]
+        return self._outline[start : start + len(raw)]
 
     def without_entries(self, key: str, unwanted: Callable[[Any], bool]) -> Chunks | None:
         """A top-level array less some entries; None if that leaves it empty."""
         if all(map(unwanted, self.entries(key))):
             return None
         start = self._members.value_start(key)
-        return filter_array(self.body, start, getattr(self._fields, key), unwanted)
+        return filter_array(self._outline, start, getattr(self._fields, key), unwanted)
 
-    def original(self, index: int) -> bytes:
-        """A message exactly as it came. `messages` has lone surrogates masked."""
-        messages = self._members.arrays["messages"]
-        return self.body[messages.starts[index] : messages.item_end(index)]
+    def message(self, index: int) -> bytes:
+        """A message exactly as it came."""
+        start = self.history.starts[index]
+        return self.body[start : start + self.history.lengths[index]]
+
+    def message_keys(self, salt: bytes) -> list[int]:
+        """hash() is SipHash. Under a secret salt, clients can neither predict nor collide it."""
+        keys: list[int] = []
+        for block in self._blocks:
+            if not (kept := block.keys) or kept[0] != salt:
+                indices = range(len(keys), len(keys) + len(block.starts))
+                kept = block.keys = salt, array("q", _hashes(salt, map(self.message, indices)))
+            keys += kept[1]
+        parsed = self._fields.messages
+        keys += _hashes(salt, parsed[len(keys) + len(parsed) - len(self.history.starts) :])
+        return keys
 
     def splice(self, history: Sequence[Piece] | None, fields: Mapping[str, Chunks | None]) -> bytes:
         """The body with another history and some fields set or removed; the rest as it was."""
+        messages: Chunks = [memoryview(self.body)[self.history.start : self.history.end]]
         if history is not None:
-            messages = self._members.arrays["messages"].rebuild(self.body, history)
-            fields = {**fields, "messages": messages}
-        return b"".join(self._members.edit(self.body, fields))
+            messages = self.history.rebuild(self.body, history)
+        return b"".join(self._members.edit(self._outline, {**fields, "messages": messages}))
+
+
+def _hashes(salt: bytes, messages: Iterable[Any]) -> Iterator[int]:
+    return map(hash, map(concat, repeat(salt), messages))
 
 
 def decode_declarations(declared: bytes) -> Declarations:
     return decode(_DECLARATIONS, declared)
 
 
-def split(body: bytes) -> ChatRequest:
+def split(body: bytes, seen: Cache[Block] | None = None, tenant: str = "") -> ChatRequest:
     """Validate `body` as JSON and find its parts, leaving the messages undecoded."""
     # No value is shorter than two bytes, so most bodies needn't be scanned for this.
     if len(body) > 2 * MAX_JSON_VALUES and sum(map(body.count, b",[{")) > MAX_JSON_VALUES:
         raise UnreadableRequestError("too_large", f"over {MAX_JSON_VALUES:,} commas and brackets")
+    if seen is None or len(body) < BLOCK_BYTES:
+        return _parse(body)
+    blocks = Blocks(body, seen, tenant)
+    try:
+        request = _parse_after(body, *blocks.located())
+    except UnreadableRequestError:
+        return _parse(body)  # for an error with the real body's offsets
+    blocks.learn(request.history)
+    request._blocks = blocks.known
+    return request
+
+
+def _parse_after(body: bytes, starts: "array[int]", lengths: "array[int]") -> ChatRequest:
+    """Parse all but the messages that are known to lie at `starts`, and add the rest to those."""
+    if not starts:
+        return _parse(body)
+    # The last of them stays, in the first one's place, so that the commas still add up.
+    request = _parse(body[: starts[0]] + memoryview(body)[starts[-1] :])
+    parsed, gap = request.history, starts[-1] - starts[0]
+    starts.extend([start + gap for start in parsed.starts[1:]])
+    lengths.extend(parsed.lengths[1:])
+    request.body, request.history = body, Container(parsed.start, parsed.end + gap, starts, lengths)
+    return request
+
+
+def _parse(body: bytes) -> ChatRequest:
     readable = body
     try:
         fields = decode(_FIELDS, body)
@@ -129,4 +179,8 @@ def split(body: bytes) -> ChatRequest:
         members = locate_members(readable, msgspec.structs.asdict(fields))
     except RecursionError:
         raise UnreadableRequestError("too_deep", "JSON is nested too deeply") from None
-    return ChatRequest(body, decode(_MODEL, fields.model) or "", fields.messages, fields, members)
+    model = decode(_MODEL, fields.model) or ""
+    request = ChatRequest(body, model, members.arrays["messages"], body, fields, members)
+    if readable is not body:  # messages that differ only under the mask need keys of their own
+        fields.messages = [Raw(request.message(i)) for i in range(len(fields.messages))]
+    return request

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from middleout.chat.decoding import mask_lone_surrogates
 from middleout.chat.errors import UnreadableRequestError
 from middleout.chat.message import decode_message, readable
 from middleout.chat.request import split
@@ -87,16 +86,16 @@ def explain(fitter: Fitter, body: bytes, caller: Caller = ANYONE) -> Explanation
 def _fates(ledger: Ledger, frame: Frame, result: FitResult) -> Iterator[MessageFate]:
     kept = {index for run in result.kept or [range(len(ledger.roles))] for index in run}
     pinned = {*range(frame.lead), *frame.pins}
-    for index, raw in enumerate(ledger.request.messages):
-        message, text_after = decode_message(raw), None
+    for index in range(len(ledger.roles)):
+        message, text_after = decode_message(ledger.request.message(index)), None
         tokens = after = ledger.tokens(index)
         if index not in kept:
             fate, after = "summarised" if "summary" in result.steps else "dropped", 0
         elif edited := result.edits.get(index):
             fate, after = "shrunk", ledger.measure(edited)
-            text_after = readable(decode_message(mask_lone_surrogates(edited)))
+            text_after = readable(decode_message(edited))
+        elif index in pinned:
+            fate = "pinned"
         else:
-            fate = (
-                "pinned" if index in pinned else "protected" if index >= frame.last_cut else "kept"
-            )
+            fate = "protected" if index >= frame.last_cut else "kept"
         yield MessageFate(index, message.role, tokens, after, fate, readable(message), text_after)

@@ -103,7 +103,7 @@ class Rewrites:
     def _work_out(self, index: int, key: int, draft: Callable[[int], Draft]) -> Rewrite:
         rewrite: Rewrite | None = self.recall(key)
         if rewrite is None:
-            self.ledger.work.spend(2 * len(self.ledger.request.messages[index]))
+            self.ledger.work.spend(2 * self.ledger.request.history.lengths[index])
             rewrite = self.finish(drafted := draft(index))
             if not drafted.is_final:
                 return rewrite

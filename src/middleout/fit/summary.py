@@ -71,13 +71,14 @@ class Summaries:
 
     def _need(self, frame: Frame, cells: list[int], cut: int) -> SummaryNeed:
         """A summary's key is a hash of all that it covers, so an edited history never meets it."""
-        messages, stops, start = self._ledger.request.messages, [], frame.lead
+        request, stops, start = self._ledger.request, [], frame.lead
+        view, history = memoryview(request.body), request.history
+        self._ledger.work.spend(history.item_end(cut - 1) // 64)
         chain = hashlib.sha256(b"%d" % self._max_tokens)
         for stop in (*(cell for cell in cells if frame.lead < cell < cut), cut):
-            chain.update(b"".join(messages[start:stop]))
+            chain.update(view[history.starts[start] : history.item_end(stop - 1)])
             stops.append((stop, chain.hexdigest()))
             start = stop
-        self._ledger.work.spend(sum(map(len, messages[:cut])) // 64)
         fits = partial(self._fits, frame.lead, cut)
         return SummaryNeed(stops, partial(self._transcript, frame.lead), self._max_tokens, fits)
 
@@ -89,5 +90,5 @@ class Summaries:
         return ["\n".join(map(self._spoken, unit)) for unit in spans]
 
     def _spoken(self, index: int) -> str:
-        message = decode_message(self._ledger.request.messages[index])
+        message = decode_message(self._ledger.request.message(index))
         return f"{message.role}: {readable(message)}"

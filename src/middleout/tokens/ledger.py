@@ -36,24 +36,23 @@ class Ledger:
         """The request's tools, if they have been rewritten."""
         self._cache = cache
         self._declared = request.declared
-        messages = request.messages
-        work.messages = len(messages)
-        work.spend(len(messages) * PER_SEEN_MESSAGE)
-        # hash() is SipHash. Under a secret salt, clients can neither predict nor collide it,
-        # and the cache of counts holds no prompt text.
-        self.keys = list(map(hash, map(self.salt.__add__, messages)))
-        self._oldest_cached = len(messages) - cache.request_share
+        self._sizes = request.history.lengths
+        work.messages = len(self._sizes)
+        work.spend(work.messages * PER_SEEN_MESSAGE)
+        self.keys = request.message_keys(self.salt)
+        self._oldest_cached = work.messages - cache.request_share
         entries: list[Any] = cache.recent(self.keys)
         for index in _gaps(entries):
             entries[index] = self._read(index)
         self.roles = "".join(map(itemgetter(0), entries))
         self._counts: list[int] = list(map(itemgetter(1), entries))
+        self._is_all_counted = False
         self._preamble: dict[int | None, int] = {}
 
     def tokens(self, index: int) -> int:
         """The cost of one message."""
         if not self._counts[index]:
-            raw = self.request.messages[index]
+            raw = self.request.message(index)
             self.work.spend(len(raw))
             self._counts[index] = self.estimator.message(decode_message(raw))
             self._remember(index, (self.roles[index], self._counts[index]))
@@ -91,20 +90,20 @@ class Ledger:
         room = target - self.preamble() - sum(self._counts)
         if room < 0:
             return False
-        sizes = [len(self.request.messages[index]) for index in _gaps(self._counts)]
+        sizes = list(compress(self._sizes, map(not_, self._counts)))
         return self.estimator.ceiling(sum(sizes), len(sizes)) <= room
 
     def measure(self, message: bytes) -> int:
         """The cost of a message that isn't in the request."""
         self.work.spend(len(message))
-        return self.estimator.message(decode_message(mask_lone_surrogates(message)))
+        return self.estimator.message(decode_message(message))
 
     def cost_of(self, message: bytes) -> int:
         """`measure`, for a message that many requests will use."""
         return self._cached(hash(self.salt + message + b"."), lambda: self.measure(message))
 
     def current(self, index: int) -> bytes:
-        return self.edits.get(index) or self.request.original(index)
+        return self.edits.get(index) or self.request.message(index)
 
     def replace(self, index: int, message: bytes, tokens: int, key: int) -> None:
         """Empty bytes bring back the message as it came."""
@@ -118,8 +117,12 @@ class Ledger:
 
     def _counted(self, span: range) -> list[int]:
         counts = self._counts[span.start : span.stop]
-        for place in () if all(counts) else _gaps(counts):
-            counts[place] = self.tokens(span.start + place)
+        if not self._is_all_counted:
+            place = -1
+            for _ in range(counts.count(0)):
+                place = counts.index(0, place + 1)
+                counts[place] = self.tokens(span.start + place)
+            self._is_all_counted = len(counts) == len(self._counts)
         return counts
 
     def _cached(self, key: int, work_out: Callable[[], int]) -> int:
@@ -129,7 +132,7 @@ class Ledger:
 
     def _count_preamble(self, system: int | None) -> int:
         self.work.spend(len(self._declared))
-        first = None if system is None else decode_message(self.request.messages[system])
+        first = None if system is None else decode_message(self.request.message(system))
         try:
             return self.estimator.preamble(decode_declarations(self._declared), first)
         except RecursionError:
@@ -138,7 +141,7 @@ class Ledger:
     def _read(self, index: int) -> Entry:
         entry = self._cache.get(self.keys[index])
         if entry is None:
-            raw = self.request.messages[index]
+            raw = self.request.message(index)
             self.work.spend(len(raw) // DECODED_BYTES_PER_UNIT)
             message = decode_message(raw)
             entry = message.letter, 0

@@ -19,7 +19,7 @@ class Reading:
     """It reads the messages as they came, so that no rewrite changes what a later one is."""
 
     def __init__(self, ledger: Ledger) -> None:
-        self._messages = ledger.request.messages
+        self._request = ledger.request
         self._roles = ledger.roles
         self._opener: tuple[int, dict[str, Context | None]] = -1, {}
         self._keys = list(ledger.keys)
@@ -63,7 +63,7 @@ class Reading:
         return "\n".join(filter(None, map(text_of, self._decoded(index).parts)))
 
     def _decoded(self, index: int) -> Message:
-        return decode_message(self._messages[index])
+        return decode_message(self._request.message(index))
 
 
 def _by_id(calls: list[dict[str, Any]]) -> dict[str, Context | None]:

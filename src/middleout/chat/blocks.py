@@ -1,0 +1,68 @@
+"""Remember where the messages lie in a large body, so that its next turn needn't be parsed whole.
+
+A body is cut into blocks at fixed offsets. Each is named by a hash of all the bytes up to its end,
+so a block that has been seen holds the same messages in the same places. No text is kept.
+"""
+
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+from secrets import token_bytes
+
+from middleout.cache import Cache
+from middleout.chat.layout import Container
+
+BLOCK_BYTES = 1 << 20  # parsing this much takes under a millisecond
+_SALT = token_bytes(16)
+
+
+@dataclass(slots=True)
+class Block:
+    """The messages that end in one block."""
+
+    starts: "array[int]"
+    lengths: "array[int]"
+    keys: "tuple[bytes, array[int]] | None" = None
+    """Their cache keys, after the salt that those were last made with."""
+
+
+class Blocks:
+    """One body's blocks."""
+
+    def __init__(self, body: bytes, cache: Cache[Block], tenant: str) -> None:
+        self._cache = cache
+        self._names = list(_names(body, tenant))
+        self.known = [block for block in takewhile(bool, map(cache.get, self._names)) if block]
+        """The leading ones that have been seen and, after `learn`, the rest."""
+
+    def located(self) -> "tuple[array[int], array[int]]":
+        """The starts and lengths of the known blocks' messages."""
+        starts, lengths = array("I"), array("I")
+        for block in self.known:
+            starts += block.starts
+            lengths += block.lengths
+        return starts, lengths
+
+    def learn(self, history: Container) -> None:
+        """`history` is where the body's messages have turned out to lie."""
+        done = 0
+        for number, name in enumerate(self._names):
+            if number == len(self.known):
+                every, end = range(len(history.starts)), (number + 1) * BLOCK_BYTES
+                # Strictly inside: what follows could still make a message longer.
+                span = slice(done, bisect_right(every, end - 1, key=history.item_end))
+                starts, lengths = history.starts[span], history.lengths[span]
+                self.known.append(Block(array("I", starts), array("I", lengths)))
+            block = self.known[number]
+            done += len(block.starts)
+            if done <= self._cache.request_share:
+                self._cache.put(name, block, len(block.starts) + 1)
+
+
+def _names(body: bytes, tenant: str) -> Iterator[int]:
+    name, view = hash(_SALT + tenant.encode()), memoryview(body)
+    for end in range(BLOCK_BYTES, len(body) + 1, BLOCK_BYTES):
+        name = hash(b"%b%d:" % (_SALT, name) + view[end - BLOCK_BYTES : end])
+        yield name
