@@ -76,6 +76,8 @@ static_resources:
                         initial_metadata:
                           # Says that part 3 is in place, so middleout can hang up after the body.
                           - {key: x-middleout-signal, value: metadata}
+                          # Saves a wait. Remove it if you change the mode below to a streamed one.
+                          - {key: x-middleout-mode, value: buffered}
                           # How long it may make a request wait for a summary: max_message_timeout.
                           - {key: x-middleout-max-wait, value: "125"}
                       processing_mode:

@@ -1,25 +1,35 @@
-"""A grpcio processor that does nothing, and hangs up as early as ours does."""
+"""A grpcio processor that does nothing, and hangs up as early as ours does.
+
+`plain` reads each event and answers it. `eager` answers the headers unread, as ours does.
+"""
 
 import sys
 
 import uvloop
 
 from middleout.extproc.replies import UNCHANGED
-from middleout.extproc.server import create_server
+from middleout.extproc.server import create_server, read_ahead
 
 
-async def process(_, context):
+async def plain(_, context):
     for event in "request_headers", "request_body":
         await context.read()
         await context.write(UNCHANGED[event])
 
 
-async def serve(address):
-    server = create_server(process)
+async def eager(_, context):
+    _, body = read_ahead(context)
+    await context.write(UNCHANGED["request_headers"])
+    await body
+    await context.write(UNCHANGED["request_body"])
+
+
+async def serve(address, manner):
+    server = create_server({"plain": plain, "eager": eager}[manner])
     server.add_insecure_port(address)
     await server.start()
     await server.wait_for_termination()
 
 
 if __name__ == "__main__":
-    uvloop.run(serve(sys.argv[1]))
+    uvloop.run(serve(*sys.argv[1:]))

@@ -10,8 +10,8 @@ from tests.bench.workloads import SIZES, config, workload
 from tests.support.chats import encode
 from tests.support.programs import free_port
 
-_ROUNDS = 10
-_REQUESTS = {"2 KB": 3000, "64 KB": 1000, "640 KB": 300, "5 MB": 30}
+_ROUNDS = 20
+_REQUESTS = {"2 KB": 3000, "64 KB": 1000, "640 KB": 300, "5 MB": 100}
 
 
 def p50s(lanes, make_body, requests):
@@ -24,26 +24,29 @@ def p50s(lanes, make_body, requests):
     return [statistics.median(times) for times in samples]
 
 
+def _null(rig, manner):
+    port = free_port()
+    rig.listening(port, "tests.bench.null_processor", f"127.0.0.1:{port}", manner)
+    return f"127.0.0.1:{port}"
+
+
 def main():
     with Rig() as rig:
-        idle = free_port()
-        rig.listening(idle, "tests.bench.null_processor", f"127.0.0.1:{idle}")
-        ports = [
-            rig.envoy(a).port for a in (None, f"127.0.0.1:{idle}", rig.processor(config()).grpc)
-        ]
-        bare, null, ours = map(Connection, ports)
+        addresses = None, _null(rig, "plain"), _null(rig, "eager"), rig.processor(config()).grpc
+        *others, ours = (Connection(rig.envoy(address).port) for address in addresses)
         peer_ports = rig.backend, start_proxy(rig)
         key = f"authorization: Bearer {KEY}\r\n"
 
         def row(name, work, make_body, *, fitted=True):
-            lanes = [partial(c.post_ms, fitted=fitted and c is ours) for c in (bare, null, ours)]
-            none, nothing, seen = p50s(lanes, make_body, _REQUESTS[work.name])
+            lanes = [partial(c.post_ms, fitted=fitted and c is ours) for c in (*others, ours)]
+            lanes += [partial(Connection(p).post_ms, fitted=False, headers=key) for p in peer_ports]
+            times = p50s(lanes, make_body, _REQUESTS[work.name])
+            none, nothing, eager, seen, alone, proxied = times
             unseen = [work.body(work.unseen()) for _ in range(9 * fitted)]
-            cold = statistics.median(map(lanes[-1], unseen)) if fitted else ""
-            lanes = [partial(Connection(p).post_ms, fitted=False, headers=key) for p in peer_ports]
-            alone, proxied = p50s(lanes, make_body, 3 * _ROUNDS)
-            ratios = (seen - none) / (nothing - none), (proxied - alone) / (seen - none)
-            return name, none, nothing, seen, cold, proxied - alone, *ratios
+            cold = statistics.median(map(lanes[3], unseen)) if fitted else ""
+            added, theirs = seen - none, proxied - alone
+            ratios = added / (nothing - none), added / (eager - none), theirs / added
+            return name, none, nothing, eager, seen, cold, theirs, *ratios
 
         small = workload("2 KB")
         rows = [
@@ -59,12 +62,13 @@ def main():
         "Body",
         "No processor",
         "Does nothing",
+        "eagerly",
         "Next turn",
         "Never seen",
         "LiteLLM's proxy adds",
     )
     table(
         "p50 ms through Envoy, one connection",
-        (*header, "Added ÷ nothing's", "LiteLLM's ÷ added"),
+        (*header, "Added ÷ nothing's", "÷ eager's", "LiteLLM's ÷ added"),
         rows,
     )

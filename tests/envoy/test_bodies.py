@@ -51,6 +51,17 @@ def test_ten_megabytes(envoy, backend):
     assert backend.last.body == fitter().fit(body).body
 
 
+def test_requests_without_a_body_are_counted_as_such(envoy, processor, backend):
+    empty, cancelled = processor.outcomes("no_body"), processor.outcomes("cancelled")
+    for _ in range(20):
+        assert (envoy.post(b"").status_code, envoy.http.get(CHAT).status_code) == (200, 200)
+        assert backend.last.body == b""
+    total = empty + cancelled + 40
+    eventually(lambda: processor.outcomes("no_body") + processor.outcomes("cancelled") == total)
+    # Now and then gRPC reports Envoy's hanging up before our own write.
+    assert processor.outcomes("no_body") >= empty + 35
+
+
 def test_a_stale_digest_is_removed(envoy, backend):
     envoy.post(LONG, {"content-digest": "sha-256=:old:"})
     assert "content-digest" not in backend.last.headers
@@ -65,7 +76,6 @@ UNTOUCHED = {
     "encoded": (gzip.compress(LONG), {"content-encoding": "gzip"}),
     "unknown_model": (encode(exchanges(20), model="other"), {}),
     "no_room": (encode(exchanges(20), max_tokens=1000), {}),
-    "no_body": (b"", {}),
 }
 
 
@@ -122,6 +132,8 @@ def test_a_body_over_our_limit_is_forwarded_whole(tmp_path, backend, mode):
         {"processing_mode": {"request_body_mode": "NONE"}},
         {"processing_mode": {"request_body_mode": "STREAMED"}, "observability_mode": True},
         {"processing_mode": {"request_body_mode": "BUFFERED", "request_header_mode": "SKIP"}},
+        # The shipped `x-middleout-mode: buffered` is still there, and no longer true.
+        {"processing_mode": {"request_body_mode": MODES[2], "request_trailer_mode": "SEND"}},
     ],
     ids=json.dumps,
 )
@@ -133,6 +145,15 @@ def test_modes_that_cannot_be_fitted_lose_nothing(folder, processor, backend, ch
         assert envoy.post(in_chunks(body)).status_code == 200
         assert backend.last.body == body
         eventually(lambda: processor.outcomes("unsupported_mode") == before + 1)
+
+
+def test_a_stream_that_opens_with_the_response_is_not_harmed(folder, processor, backend):
+    envoy = Envoy(folder, processor.grpc, backend.port)
+    envoy.filter()["processing_mode"].update(request_header_mode="SKIP", request_body_mode="NONE")
+    envoy.filter()["processing_mode"]["response_header_mode"] = "SEND"
+    with envoy:
+        assert envoy.post(LONG).json()["choices"]
+    assert backend.last.body == LONG
 
 
 def test_duplex_responses_are_echoed_chunk_by_chunk(folder, processor, backend):

@@ -94,6 +94,15 @@ def test_without_end_of_stream_only_the_length_proves_a_body_whole(length, outco
     assert (reply.request_body.response is None) == (outcome != "fitted")
 
 
+def test_a_buffered_route_gets_its_reply_to_the_headers_once_and_unasked():
+    assert Exchange().stream.open() is None
+    exchange = Exchange(Route.from_call({"x-middleout-mode": "buffered"}))
+    assert exchange.stream.open().WhichOneof("answer") == "request_headers"
+    assert exchange.begin() == []
+    [reply] = exchange.body(LONG, last=True)
+    assert reply.request_body.response.body_mutation.body == FIT.body
+
+
 def test_more_paths():
     for path, is_done in ("/openai/chat?x=1", False), ("/v1/chat/completions", False), ("/a", True):
         exchange = Exchange(paths=["/openai/chat"])

@@ -70,6 +70,8 @@ class Envoy:
         self.filter()["processing_mode"]["request_body_mode"] = mode
         if mode == "FULL_DUPLEX_STREAMED":
             self.filter()["processing_mode"]["request_trailer_mode"] = "SEND"
+            told = self.filter()["grpc_service"].get("initial_metadata", [])
+            told[:] = [entry for entry in told if entry["key"] != "x-middleout-mode"]
         return self
 
     def use_response_headers(self):

@@ -7,9 +7,10 @@ so a block that has been seen holds the same messages in the same places. No tex
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import takewhile
 from secrets import token_bytes
+
+from msgspec import Struct
 
 from middleout.cache import Cache
 from middleout.chat.layout import Container
@@ -18,8 +19,7 @@ BLOCK_BYTES = 1 << 20  # parsing this much takes under a millisecond
 _SALT = token_bytes(16)
 
 
-@dataclass(slots=True)
-class Block:
+class Block(Struct):
     """The messages that end in one block."""
 
     starts: "array[int]"

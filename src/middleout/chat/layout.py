@@ -6,18 +6,17 @@ Everything here is given JSON that msgspec has already validated.
 import json
 import re
 from collections.abc import Iterable, Mapping, MutableSequence, Sequence
-from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, repeat
+from operator import add
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from middleout.chat.errors import UnreadableRequestError
 
 Chunks = list[bytes | memoryview]
 
 
-@dataclass(frozen=True, slots=True)
-class NewItem:
+class NewItem(Struct, frozen=True):
     start: int
     """The index of the item whose place, and spacing, this one takes."""
     chunks: Chunks
@@ -28,13 +27,12 @@ Piece = range | NewItem
 
 _OPENING = re.compile(rb"\s*[\[{]\s*")
 _AFTER_ITEM = re.compile(rb"\s*(?:(,)\s*|[\]}])")
-_KEY = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")\s*:\s*')
+_NEXT_KEY = re.compile(rb'\s*[{,]\s*"([^"\\]*(?:\\.[^"\\]*)*)"\s*:\s*')
 # Numbers stay text: only their extent matters, and int() refuses very long ones.
 _SCANNER = json.JSONDecoder(parse_int=str, parse_float=str)
 
 
-@dataclass(slots=True)
-class Container:
+class Container(Struct):
     """An array or object: its own extent, and that of each item."""
 
     start: int
@@ -64,8 +62,7 @@ class Container:
         return b","
 
 
-@dataclass(slots=True)
-class Members:
+class Members(Struct):
     """An object's members, each from its key to the end of its value."""
 
     container: Container
@@ -104,7 +101,7 @@ def locate_items(source: bytes, start: int, items: Sequence[Raw]) -> Container:
     if source.startswith(separator.join(items), first):
         # Every serialiser spaces items evenly, so offsets follow from lengths.
         gap = len(separator)
-        starts = list(accumulate([length + gap for length in lengths[:-1]], initial=first))
+        starts = list(accumulate(map(add, lengths[:-1], repeat(gap)), initial=first))
     else:
         starts, position = [], first
         for item in items:
@@ -118,29 +115,30 @@ def locate_members(source: bytes, known: Mapping[str, Raw | Sequence[Raw]]) -> M
 
     A known key may appear only once: parsers disagree about which copy counts.
     """
-    members = Members(Container(0, len(source), [], []), [], [], {})
-    unseen = dict(known)
-    text = ""
-    position = _expect(_OPENING.match(source)).end()
-    while label := _KEY.match(source, position):
-        key = label[1].decode("latin-1")
-        key = _SCANNER.decode(key) if "\\" in key else key[1:-1]
-        if key not in known:
+    starts, lengths, keys, value_starts, arrays = [], [], [], [], {}
+    met, text, end = set(), "", 0
+    while label := _NEXT_KEY.match(source, end):
+        key, at = label[1].decode("latin-1"), label.end()
+        if "\\" in key:
+            key = _SCANNER.decode(f'"{key}"')
+        if (value := known.get(key)) is None:
             text = text or source.decode("latin-1")  # one character a byte, so offsets agree
-            end = _SCANNER.raw_decode(text, label.end())[1]
-        elif (value := unseen.pop(key, None)) is None:
+            end = _SCANNER.raw_decode(text, at)[1]
+        elif key in met:
             raise _repeated_key()
         elif isinstance(value, Raw):
-            end = _skip(source, label.end(), value)
+            end = _skip(source, at, value)
         else:
-            members.arrays[key] = locate_items(source, label.end(), value)
-            end = members.arrays[key].end
-        members.keys.append(key)
-        members.value_starts.append(label.end())
-        members.container.starts.append(position)
-        members.container.lengths.append(end - position)
-        position = _expect(_AFTER_ITEM.match(source, end)).end()
-    return members
+            arrays[key] = locate_items(source, at, value)
+            end = arrays[key].end
+        met.add(key)
+        keys.append(key)
+        value_starts.append(at)
+        starts.append(label.start(1) - 1)
+        lengths.append(end - starts[-1])
+    if keys:
+        _closing(source, end)
+    return Members(Container(0, len(source), starts, lengths), keys, value_starts, arrays)
 
 
 def _skip(source: bytes, position: int, value: Raw) -> int:

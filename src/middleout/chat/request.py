@@ -2,13 +2,12 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import repeat
 from operator import attrgetter, concat
 from typing import Any
 
 import msgspec
-from msgspec import Raw
+from msgspec import Raw, Struct, field
 
 from middleout.cache import Cache
 from middleout.chat.blocks import BLOCK_BYTES, Block, Blocks
@@ -23,7 +22,7 @@ MAX_JSON_VALUES = 3_000_000
 _ABSENT = Raw(b"null")
 
 
-class _Fields(msgspec.Struct, gc=False):
+class _Fields(Struct, gc=False):
     messages: list[Raw]
     model: Raw = _ABSENT
     transforms: Raw = _ABSENT
@@ -38,7 +37,7 @@ class _Fields(msgspec.Struct, gc=False):
     chat_template_kwargs: Raw = _ABSENT
 
 
-class Declarations(msgspec.Struct, gc=False):
+class Declarations(Struct, gc=False):
     """What a request adds to the prompt besides its messages."""
 
     tools: list[dict[str, Any]] | None = None
@@ -57,8 +56,7 @@ _DECLARED = b"{%s}" % b",".join(b'"%s":%%b' % f.encode() for f in Declarations._
 _other_declarations = attrgetter(*Declarations.__struct_fields__[1:])
 
 
-@dataclass(slots=True)
-class ChatRequest:
+class ChatRequest(Struct):
     body: bytes
     model: str
     history: Container

@@ -1,16 +1,14 @@
 """A bound on the request bytes that a worker holds at once. Only the event loop touches it."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(slots=True)
-class Capacity:
+class Capacity(Struct):
     limit: int
     used: int = 0
 
 
-@dataclass(slots=True)
-class Lease:
+class Lease(Struct):
     """One request's share."""
 
     capacity: Capacity

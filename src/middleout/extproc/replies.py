@@ -1,9 +1,8 @@
 """Builders for the messages that go back to Envoy."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from middleout.extproc.ext_proc_pb2 import (
-    Changes,
     HeaderMutation,
     ImmediateResponse,
     ProcessingResponse,
@@ -25,18 +24,13 @@ UNCHANGED = {event: ProcessingResponse(**{event: {}}) for event in EVENTS}
 _CHUNK_BYTES = 62 << 10  # Envoy asks that duplex chunks stay under 64 KB
 
 
-def edit_headers(changes: Changes, put: Mapping[str, str], remove: Iterable[str] = ()) -> None:
-    _put(changes.header_mutation, put)
-    changes.header_mutation.remove_headers.extend(remove)
-
-
 def bad_request(body: bytes, details: str) -> ProcessingResponse:
     answer = ImmediateResponse(status={"code": 400}, body=body, details=details)
-    _put(answer.headers, {"content-type": "application/json"})
+    set_headers(answer.headers, {"content-type": "application/json"})
     return ProcessingResponse(immediate_response=answer)
 
 
-def _put(mutation: HeaderMutation, headers: Mapping[str, str]) -> None:
+def set_headers(mutation: HeaderMutation, headers: Mapping[str, str]) -> None:
     for name, value in headers.items():
         header = mutation.set_headers.add(append_action=SetHeader.OVERWRITE).header
         header.key, header.raw_value = name, value.encode()

@@ -7,8 +7,9 @@ Only Envoy's metadata tells the attempts apart, because a client can send any he
 """
 
 import zlib
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from middleout.extproc import signal
 from middleout.extproc.ext_proc_pb2 import (
@@ -17,7 +18,7 @@ from middleout.extproc.ext_proc_pb2 import (
     ProcessingRequest,
     ProcessingResponse,
 )
-from middleout.extproc.replies import UNCHANGED, edit_headers
+from middleout.extproc.replies import UNCHANGED, set_headers
 from middleout.extproc.route import headers_in
 from middleout.extproc.stream import Job, Replies, Stream
 from middleout.fit.needs import Supplies
@@ -49,7 +50,7 @@ class RetryStream(Stream):
             self.unreported = result
             return [UNCHANGED["response_body"]]
         reply = ProcessingResponse()
-        edit_headers(reply.response_body.response, {RETRY_HEADER: "overflow"})
+        set_headers(reply.response_body.response.header_mutation, {RETRY_HEADER: "overflow"})
         figures = {"overflow_limit": self._overflow.limit, "overflow_input": self._overflow.input}
         signal.leave_notes(reply, figures)
         return [reply]

@@ -1,10 +1,10 @@
 """What Envoy's own configuration tells us about a stream. A client can't set any of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from google.protobuf.struct_pb2 import ListValue, Struct
+from google.protobuf import struct_pb2
+from msgspec import Struct
 
 from middleout.config.schema import Tenant
 from middleout.extproc.ext_proc_pb2 import HttpHeaders, ProcessingRequest
@@ -16,8 +16,7 @@ from middleout.store.interface import tenant_from
 _UNDERTAKEN = Supplies(can_store=True, runs={})
 
 
-@dataclass(slots=True)
-class Route:
+class Route(Struct):
     writes_headers: bool = False
     """Envoy turns our dynamic metadata into response headers, so we needn't see the response."""
     is_upstream: bool = False
@@ -26,6 +25,8 @@ class Route:
     backends: str | None = None
     max_wait: str = ""
     """The filter's max_message_timeout, in seconds, if it has one."""
+    is_buffered: bool = False
+    """The filter sends the headers and then a buffered body, so their reply is known unread."""
 
     @classmethod
     def from_call(cls, metadata: Mapping[str, Any]) -> "Route":
@@ -36,6 +37,7 @@ class Route:
             metadata.get("x-middleout-route", ""),
             metadata.get("x-middleout-backends"),
             metadata.get("x-middleout-max-wait", ""),
+            metadata.get("x-middleout-mode") == "buffered",
         )
 
     def caller(self, notes: Mapping[str, Any], choice: bytes, tenant: str) -> Caller:
@@ -44,13 +46,8 @@ class Route:
             _names(given) for given in (self.backends, notes.get("backends")) if given is not None
         ]
         allowed = frozenset.intersection(*lists) if lists else None
-        return Caller(
-            allowed,
-            str(notes.get("route", self.name)),
-            choice.decode("latin-1"),
-            tenant,
-            _UNDERTAKEN,
-        )
+        route = str(notes.get("route", self.name))
+        return Caller(allowed, route, choice.decode("latin-1"), tenant, _UNDERTAKEN)
 
 
 def headers_in(event: HttpHeaders) -> dict[str, bytes]:
@@ -68,10 +65,10 @@ def tenant_in(message: ProcessingRequest, headers: Mapping[str, bytes], source: 
     namespace, *path = (source.metadata or "").split(":")
     value: Any = message.metadata_context.filter_metadata.get(namespace)
     for key in path:
-        value = value[key] if isinstance(value, Struct) and key in value else None
+        value = value[key] if isinstance(value, struct_pb2.Struct) and key in value else None
     return tenant_from(value.encode()) if isinstance(value, str) else ""
 
 
 def _names(given: Any) -> frozenset[str]:
-    names = given.items() if isinstance(given, ListValue) else str(given).split(",")
+    names = given.items() if isinstance(given, struct_pb2.ListValue) else str(given).split(",")
     return frozenset(str(name).strip() for name in names)

@@ -4,10 +4,10 @@ import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from typing import Any
 
 import grpc
+from msgspec.structs import replace
 
 from middleout.assist.assistant import Assistant, Errand
 from middleout.config.schema import MAX_BODY_BYTES
@@ -53,6 +53,18 @@ def create_server(
     )
 
 
+def read_ahead(context: Context) -> list[asyncio.Task[Any]]:
+    """Start to read a stream's first two events. Each call to gRPC crosses two threads, which
+    takes longer than anything that we do with the headers."""
+    headers = asyncio.create_task(context.read())
+
+    async def body() -> Any:
+        await headers
+        return await context.read()
+
+    return [headers, asyncio.create_task(body())]
+
+
 class Processor:
     def __init__(
         self,
@@ -77,10 +89,17 @@ class Processor:
         else:
             stream = Stream(self._current_fitter(), route, Lease(self.capacity))
         self.open_streams += 1
+        ahead = []
         try:
-            while not stream.done and await self._answer(stream, context):
+            if opening := stream.open():
+                ahead = read_ahead(context)
+                await context.write(opening)
+                stream.is_opened = True
+            while not stream.done and await self._answer(stream, context, ahead):
                 pass
         finally:
+            for reading in ahead:
+                reading.cancel()
             self.open_streams -= 1
             stream.lease.shrink_to(0)
             stream.close()
@@ -90,13 +109,15 @@ class Processor:
         self._scheduler.close()
         self._assistant.close()
 
-    async def _answer(self, stream: Stream, context: Context) -> bool:
+    async def _answer(
+        self, stream: Stream, context: Context, ahead: list[asyncio.Task[Any]]
+    ) -> bool:
         """Answer one event, if Envoy has another."""
         lapse = None
         if stream.lease.size > stream.size + _SMALL_RESERVATION:
             loop = asyncio.get_running_loop()
             lapse = loop.call_later(_RESERVATION_SECONDS, stream.lease.shrink_to, stream.size)
-        message = await context.read()
+        message = await (ahead.pop(0) if ahead else context.read())
         if lapse:
             lapse.cancel()
         if not isinstance(message, ProcessingRequest):
@@ -147,9 +168,5 @@ class Processor:
         if result := stream.unreported:
             stream.unreported = None
             stream.lease.shrink_to(0)
-            report = (
-                self._reporter.overflow
-                if isinstance(stream, RetryStream)
-                else self._reporter.request
-            )
+            report = self._reporter.overflow if stream.route.is_upstream else self._reporter.request
             report(Report(result, stream.size, seconds, stream.headers))

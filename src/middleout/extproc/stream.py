@@ -1,5 +1,6 @@
 """One ext_proc stream as a state machine: Envoy's events in, replies out. No I/O.
 
+    open() -> a reply that needn't wait for an event
     receive(event) -> replies, or a `Job` when it is time to fit
     finish(result of the job) -> replies
 
@@ -7,9 +8,10 @@ The stream should end as soon as `done` is set: Envoy would hold it for the whol
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any
+
+from msgspec import Struct
 
 from middleout.extproc import signal
 from middleout.extproc.capacity import Lease
@@ -21,7 +23,7 @@ from middleout.extproc.ext_proc_pb2 import (
     ProcessingRequest,
     ProcessingResponse,
 )
-from middleout.extproc.replies import UNCHANGED, bad_request, body_chunks, edit_headers
+from middleout.extproc.replies import UNCHANGED, bad_request, body_chunks, set_headers
 from middleout.extproc.route import Route, headers_in, notes_in, tenant_in
 from middleout.fit.caller import Caller
 from middleout.fit.fitter import Fitter
@@ -30,13 +32,12 @@ from middleout.tokens.work import Work
 
 CHAT_PATH = "/v1/chat/completions"
 CHOICE_HEADER = "x-middle-out"
-_DIGEST_HEADERS = ("content-md5", "content-digest", "repr-digest", "digest")
+_DIGEST_HEADERS = frozenset({"content-md5", "content-digest", "repr-digest", "digest"})
 
 Replies = Iterable[ProcessingResponse]
 
 
-@dataclass(slots=True)
-class Job:
+class Job(Struct):
     body: bytes
     caller: Caller
     fit: Callable[[bytes, Caller, Work], FitResult]
@@ -53,6 +54,8 @@ class Stream:
         """What earlier filters left in our namespace of the dynamic metadata."""
         self.unreported: FitResult | None = None
         """The request's fate, until the server takes it to log and count."""
+        self.is_opened = False
+        """Envoy has been sent the reply of `open`."""
         self._is_decided = False
         self._tenant = ""
         self.size = 0
@@ -69,6 +72,10 @@ class Stream:
         # In duplex mode Envoy keeps no copy of a body, so leaving early would lose it.
         needed = not self._is_decided or self._owed_headers or self._duplex_events
         return self._is_over or not needed
+
+    def open(self) -> ProcessingResponse | None:
+        """Envoy can be sending the body while we are still reading the headers."""
+        return UNCHANGED["request_headers"] if self.route.is_buffered else None
 
     def receive(self, message: ProcessingRequest) -> Replies | Job:
         if message.observability_mode:
@@ -99,9 +106,8 @@ class Stream:
             return [bad_request(signal.refusal(result), "context_length_exceeded")]
         is_duplex = self._mode == FULL_DUPLEX_STREAMED
         event = "request_headers" if is_duplex else "request_body"
-        reply = (
-            self._announce(event, result) if result.changed or result.profile else UNCHANGED[event]
-        )
+        has_news = result.changed or result.profile
+        reply = self._announce(event, result) if has_news else UNCHANGED[event]
         if is_duplex:
             chunks = body_chunks("request_body", result.body, last=not self._has_trailers)
             return chain([reply], chunks, [UNCHANGED["request_trailers"]] * self._has_trailers)
@@ -112,7 +118,9 @@ class Stream:
     def close(self) -> None:
         """Envoy has gone, or we have."""
         if not self._is_decided:
-            self._pass(Outcome.CANCELLED)
+            # With no body to send, Envoy hangs up on our opening, maybe before we read anything.
+            is_empty = self.is_opened and not self.headers
+            self._pass(Outcome.NO_BODY if is_empty else Outcome.CANCELLED)
 
     @property
     def _is_holding(self) -> bool:
@@ -134,20 +142,22 @@ class Stream:
             self._pass(reason)
         elif self._is_holding:
             return ()  # the reply carries the new content-length, so it waits for the body
-        return [UNCHANGED["request_headers"]]
+        return () if self.route.is_buffered else [UNCHANGED["request_headers"]]
 
     def _reason_to_skip(self, *, has_body: bool) -> Outcome | None:
+        if not has_body:
+            return Outcome.NO_BODY
         path = self.headers.get(":path", b"").partition(b"?")[0].decode("latin-1")
         is_chat = path == CHAT_PATH or path in self._settings.paths
         if not is_chat or self.headers.get(":method") != b"POST":
             return Outcome.OTHER_ROUTE
         if not self._settings.enabled:
             return Outcome.DISABLED
-        if not has_body:
-            return Outcome.NO_BODY
         if self.headers.get("content-encoding", b"").lower() not in (b"", b"identity"):
             return Outcome.ENCODED
-        if self._mode not in (BUFFERED, BUFFERED_PARTIAL, FULL_DUPLEX_STREAMED):
+        # In duplex mode the reply to the headers carries the new length, so it mustn't have gone.
+        can_hold = self._mode == FULL_DUPLEX_STREAMED and not self.route.is_buffered
+        if self._mode not in (BUFFERED, BUFFERED_PARTIAL) and not can_hold:
             return Outcome.UNSUPPORTED_MODE
         return self._reason_not_to_hold(self._declared_length() or 0)
 
@@ -199,21 +209,24 @@ class Stream:
         reply = ProcessingResponse()
         changes = getattr(reply, event).response
         changes.SetInParent()
+        notes: dict[str, str | int] = {}
         if result.profile and not result.fallback:  # for the filter that retries an overflow
-            backends = {} if self.route.backends is None else {"backends": self._allowed_names()}
-            signal.leave_notes(reply, {"profile": result.profile, **backends})
+            notes["profile"] = result.profile
+            if self.route.backends is not None:
+                notes["backends"] = ",".join(sorted(self._caller().backends or ()))
         if result.changed:
             routing, headers = signal.routing_headers(result), signal.response_headers(result)
-            stale = [name for name in _DIGEST_HEADERS if name in self.headers]
-            edit_headers(changes, {"content-length": str(len(result.body)), **routing}, stale)
+            set_headers(
+                changes.header_mutation, {"content-length": str(len(result.body)), **routing}
+            )
+            if stale := _DIGEST_HEADERS.intersection(self.headers):
+                changes.header_mutation.remove_headers.extend(sorted(stale))
             changes.clear_route_cache = bool(routing)
-            signal.leave_notes(reply, headers | result.figures if result.is_fitted else headers)
+            notes |= headers | result.figures if result.is_fitted else headers
             if not self.route.writes_headers:
                 self._owed_headers = headers
+        signal.leave_notes(reply, notes)
         return reply
-
-    def _allowed_names(self) -> str:
-        return ",".join(sorted(self._caller().backends or ()))
 
     def _relay(self, event: str, message: ProcessingRequest) -> Replies | Job:
         """Let an event through once the request's fate is known."""
@@ -222,7 +235,7 @@ class Stream:
             return body_chunks(event, chunk.body, last=chunk.end_of_stream)
         if event == "response_headers" and self._owed_headers:
             reply = ProcessingResponse()
-            edit_headers(reply.response_headers.response, self._owed_headers)
+            set_headers(reply.response_headers.response.header_mutation, self._owed_headers)
             self._owed_headers = {}
             return [reply]
         return [UNCHANGED[event]]

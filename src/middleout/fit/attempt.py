@@ -1,6 +1,7 @@
 """One request on its way through a fit. Each method is a clause of the rules."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -69,7 +70,7 @@ class Attempt:
         is_stuck = self.result.outcome in (Outcome.NO_ROOM, Outcome.UNFITTABLE)
         if not is_stuck or output_reserve(self.request, 0) <= floor:
             return
-        refused = replace(self.result)
+        refused = copy(self.result)
         if self._fit_to(name, self._target_under(name, floor)):
             left = self.model.context_window - (self.result.estimated_input_tokens or 0)
             self._limit_output(left, "clamp")
@@ -177,8 +178,7 @@ class Attempt:
             self._history = chosen.pieces(ledger.edits)
             self._fields = {"tools": [ledger.tools]} if ledger.tools else {}
             result.outcome, result.estimate = Outcome.FITTED, chosen.tokens(ledger)
-            result.kept, result.edits = chosen.kept, ledger.edits
-            result.added = [message for new in chosen.inserts.values() for message in new]
+            result.kept, result.edits, result.added = chosen.kept, ledger.edits, chosen.added
             result.steps, result.savings = tuple(chosen.steps), chosen.savings
         return True
 

@@ -1,6 +1,6 @@
 """How many tokens a request's input may take."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from middleout.chat.request import ChatRequest
 from middleout.limits.table import Model
@@ -8,8 +8,7 @@ from middleout.limits.table import Model
 OUTPUT_KEYS = "max_completion_tokens", "max_tokens"
 
 
-@dataclass(slots=True)
-class Budget:
+class Budget(Struct):
     model: Model
     target: int
     usual: int

@@ -1,14 +1,13 @@
 """What is known of a request besides its body."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from middleout.fit.needs import Supplies
 
 NOTHING_SUPPLIED = Supplies()
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(Struct, frozen=True):
     backends: frozenset[str] | None = None
     """The backends that the request may reach; None means all."""
     route: str = ""

@@ -2,7 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from middleout.chat.message import USER
 from middleout.fit.frame import Frame
@@ -10,8 +11,7 @@ from middleout.fit.frame import Frame
 CELLS_PER_WINDOW = 4
 
 
-@dataclass(slots=True)
-class Grid:
+class Grid(Struct):
     frame: Frame
     positions: Sequence[int]
     """Where each message starts, in tokens or in messages; then where the last one ends."""

@@ -5,8 +5,9 @@ edge meets those that it can, and calls the core once more.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
 
 
 class Block(NamedTuple):
@@ -22,8 +23,7 @@ class Run(NamedTuple):
     work: Callable[[], str]
 
 
-@dataclass(frozen=True, slots=True)
-class SummaryNeed:
+class SummaryNeed(Struct, frozen=True):
     stops: list[tuple[int, str]]
     """Each cut at which a summary may have been made, with its key. The last is the one wanted."""
     transcript: Callable[[int, int], list[str]]
@@ -36,8 +36,7 @@ class SummaryNeed:
         return self.stops[-1][1]
 
 
-@dataclass(slots=True)
-class Needs:
+class Needs(Struct):
     blocks: list[Block] = field(default_factory=list)
     runs: dict[int, Run] = field(default_factory=dict)
     """Slow engines' work, by key."""
@@ -49,8 +48,7 @@ class Needs:
         return bool(self.blocks or self.runs or self.summary or self.next_summary)
 
 
-@dataclass(frozen=True, slots=True)
-class Supplies:
+class Supplies(Struct, frozen=True):
     can_store: bool = False
     """The edge undertakes to store the result's blocks, or else to ask again without."""
     runs: Mapping[int, str] | None = None

@@ -1,8 +1,9 @@
 """What a fit did, as a value. The edge turns it into headers, logs and metrics."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import StrEnum, auto
+
+from msgspec import Struct, field
 
 from middleout.fit.needs import Needs
 from middleout.limits.table import Model
@@ -39,9 +40,8 @@ class Outcome(StrEnum):
     INTERNAL_ERROR = auto()
 
 
-@dataclass(slots=True)
-class FitResult:
-    body: bytes = field(repr=False)
+class FitResult(Struct):
+    body: bytes
     """What the backend should get."""
     outcome: Outcome
     changed: bool = False
@@ -49,15 +49,15 @@ class FitResult:
     """How many messages were dropped."""
     kept: Sequence[range] = ()
     """The messages that stayed, by their original index, if any were dropped."""
-    edits: Mapping[int, bytes] = field(default_factory=dict, repr=False)
+    edits: Mapping[int, bytes] = field(default_factory=dict)
     """The messages that were rewritten, by their original index."""
-    added: Sequence[bytes] = field(default=(), repr=False)
+    added: Sequence[bytes] = ()
     """New messages, such as a summary."""
     steps: tuple[str, ...] = ()
     """What changed the request beyond dropping."""
     savings: Mapping[str, int] = field(default_factory=dict)
     """Tokens saved in the messages that stayed, by engine."""
-    needs: Needs | None = field(default=None, repr=False)
+    needs: Needs | None = None
     profile: str = ""
     """Empty unless the request opted in."""
     fallback: Model | None = None
@@ -71,8 +71,12 @@ class FitResult:
     target_input_tokens: int | None = None
     detail: str = ""
     """What made the body unreadable. It never quotes the body."""
-    work: Work | None = field(default=None, repr=False)
-    estimate: int | Callable[[], int] | None = field(default=None, repr=False)
+    work: Work | None = None
+    estimate: int | Callable[[], int] | None = None
+
+    def __repr__(self) -> str:
+        """Without the body, so that no log or traceback gets a prompt from it."""
+        return f"FitResult({self.outcome}, dropped={self.dropped}, steps={self.steps})"
 
     @property
     def estimated_input_tokens(self) -> int | None:

@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Protocol
+
+from msgspec import Struct
 
 from middleout.fit.result import FitResult, Outcome
 from middleout.logs import log
@@ -12,8 +13,7 @@ from middleout.telemetry.metrics import Metrics
 _MAX_REQUEST_ID = 128
 
 
-@dataclass(slots=True)
-class Report:
+class Report(Struct):
     result: FitResult
     size: int
     seconds: float

@@ -1,8 +1,9 @@
 """Which estimator a model gets."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
+
+from msgspec import Struct
 
 from middleout.config.schema import ImageFormula
 from middleout.tokens.calibrated import (
@@ -20,8 +21,7 @@ Method = str | ChatTemplate | Calibration
 """An OpenAI encoding's name, a model's own files, or a calibration."""
 
 
-@dataclass(frozen=True, slots=True)
-class Counting:
+class Counting(Struct, frozen=True):
     method: Method
     images: ImageFormula
 
@@ -32,15 +32,11 @@ class Counting:
         return "exact"
 
     @property
-    def encoding(self) -> str | None:
-        """The packaged vocabulary that this needs."""
-        if isinstance(self.method, ChatTemplate):
-            return None
-        return self.method if isinstance(self.method, str) else BASE_ENCODING
-
-    @property
     def is_loaded(self) -> bool:
-        return self.encoding is None or is_loaded(self.encoding)
+        """Whether the packaged vocabulary that this needs, if any, is in memory."""
+        if isinstance(self.method, str):
+            return is_loaded(self.method)
+        return isinstance(self.method, ChatTemplate) or is_loaded(BASE_ENCODING)
 
 
 # Equal countings share an estimator, and so its cached counts, across reloads and snapshots.

@@ -1,9 +1,9 @@
 """A meter for the work of one fit. The core has no clock, so it is in bytes tokenized."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 # Other work, in the same unit.
 PER_STEP = 64
@@ -16,19 +16,21 @@ class OverAllowanceError(Exception):
     """The request needs more work than the caller allowed. What was done so far is cached."""
 
 
-@dataclass(slots=True)
-class Work:
+class Work(Struct):
     allowance: float = math.inf
     pause: Callable[[], None] | None = None
     """Called between steps, for a caller that shares its core."""
     messages: int = 0
     cache_misses: int = 0
-    engine_runs: dict[tuple[str, str], int] = field(default_factory=lambda: defaultdict(int))
+    engine_runs: dict[tuple[str, str], int] = field(default_factory=dict)
     """By engine and status. Cached results aren't runs."""
 
     @property
     def cache_hits(self) -> int:
         return max(0, self.messages - self.cache_misses)
+
+    def count_run(self, engine: str, status: str) -> None:
+        self.engine_runs[engine, status] = self.engine_runs.get((engine, status), 0) + 1
 
     def spend(self, amount: int) -> None:
         if self.pause:

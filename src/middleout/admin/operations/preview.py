@@ -1,11 +1,11 @@
 """Show what would be done to a request, and do nothing."""
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
 from middleout.admin.host import Host
 from middleout.admin.operations.arguments import Arguments

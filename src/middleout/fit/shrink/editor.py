@@ -47,7 +47,7 @@ class Editor:
             text = message.text(span)
             result = pipeline.run(text, context, self._ledger.estimator.count)
             for step in result.steps:
-                self._ledger.work.engine_runs[step.engine, step.status] += 1
+                self._ledger.work.count_run(step.engine, step.status)
                 if step.status is Status.SAVED:
                     saved[step.engine] += step.tokens_saved
             if result.text != text:
@@ -71,13 +71,13 @@ class Editor:
         try:
             parts = self.run_slowly(engine, text, context)
         except Exception:  # as in a pipeline, a broken engine costs a saving and no more
-            self._ledger.work.engine_runs[engine.id, Status.FAILED] += 1
+            self._ledger.work.count_run(engine.id, Status.FAILED)
             return Draft()
         if not parts or parts == text:
             return Draft(is_final=not self._is_waiting)
         edited = message.with_content(parts.encode())
         saved = self._ledger.tokens(index) - self._ledger.measure(edited)
-        self._ledger.work.engine_runs[engine.id, Status.SAVED if saved > 0 else Status.NO_GAIN] += 1
+        self._ledger.work.count_run(engine.id, Status.SAVED if saved > 0 else Status.NO_GAIN)
         return Draft(edited, ((engine.id, saved),)) if saved > 0 else Draft()
 
     def run_slowly(self, engine: Engine[Any], text: str, context: Context) -> str:

@@ -68,7 +68,7 @@ class Repeats:
         for index, texts in changes.items():
             edited = RawMessage(self._ledger.current(index)).with_texts(texts)
             if (saved := self._ledger.tokens(index) - self._ledger.measure(edited)) > 0:
-                self._ledger.work.engine_runs[self._engine.id, Status.SAVED] += 1
+                self._ledger.work.count_run(self._engine.id, Status.SAVED)
                 draft = Draft(edited, ((self._engine.id, saved),))
                 found.append((index - cell.start, self._rewrites.finish(draft)))
         return tuple(found)
