@@ -12,8 +12,6 @@ from middleout.fit import fitter
 from middleout.fit.fitter import LibraryFiles
 from middleout.limits.table import LimitsTable
 
-SOURCE_SECONDS = 120
-
 
 class Fitter(fitter.Fitter):
     """Fits requests under a config. Safe to share between threads.
@@ -82,4 +80,4 @@ def _read_limits(limits: Limits) -> LimitsTable:
         return LimitsTable(limits)
     from middleout.limits.sources.tracker import Tracker  # brings in an HTTP and a Redis client
 
-    return Tracker(limits).start().wait(SOURCE_SECONDS).stop().table
+    return Tracker(limits).read_once().table

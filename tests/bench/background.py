@@ -7,6 +7,7 @@ import sys
 import time
 
 import httpx
+import psutil
 
 from middleout import Fitter
 from middleout.config.load import build_config
@@ -53,7 +54,8 @@ def _latencies(connection, seconds=2):
     return statistics.median(times), p99(times)
 
 
-def _load_admin(port, seconds):
+def _load_admin(port, seconds, cores):
+    os.sched_setaffinity(0, cores)
     os.nice(19)  # a real client would be on another machine
     body, deadline = workload("640 KB").body().decode(), time.monotonic() + seconds
     with httpx.Client(headers={"authorization": "Bearer bench"}, trust_env=False) as api:
@@ -61,6 +63,36 @@ def _load_admin(port, seconds):
             api.post(
                 f"http://127.0.0.1:{port}/api/preview", json={"request": body}
             ).raise_for_status()
+
+
+def _confine(processes, cores):
+    for process in processes:
+        for thread in process.threads():
+            os.sched_setaffinity(thread.id, cores)
+
+
+def _beside_previews(connection, port, cores):
+    client = multiprocessing.get_context("fork").Process(target=_load_admin, args=(port, 6, cores))
+    client.start()
+    time.sleep(1)
+    latencies = _latencies(connection, 4)
+    client.join()
+    assert client.exitcode == 0
+    return latencies
+
+
+def _admin_apart(connection, processor):
+    """With a core each, only something inside middleout could make one slow the other."""
+    bench, cores = psutil.Process(), sorted(os.sched_getaffinity(0))
+    everything = [bench, *bench.children(recursive=True)]
+    _confine(everything, cores[:1])
+    _confine([psutil.Process(processor.process.pid)], cores[1:])
+    rows = [
+        ("nothing; requests on one core", *_latencies(connection, 4)),
+        ("previews on another core", *_beside_previews(connection, processor.admin, cores[1:])),
+    ]
+    _confine(everything, cores)
+    return rows
 
 
 def _disturbances():
@@ -111,13 +143,8 @@ def _disturbances():
 
         connection = Connection(envoy.port)
         rows = [("nothing", *_latencies(connection))]
-        client = multiprocessing.get_context("fork").Process(
-            target=_load_admin, args=(processor.admin, 4)
-        )
-        client.start()
-        time.sleep(1)
-        rows.append(("640 KB previews back to back", *_latencies(connection)))
-        client.join()
+        previews = _beside_previews(connection, processor.admin, os.sched_getaffinity(0))
+        rows += [("640 KB previews back to back", *previews), *_admin_apart(connection, processor)]
         valkey.client.mset(
             {"middleout:limits": os.urandom(1 << 20), "middleout:limits:digest": "x"}
         )

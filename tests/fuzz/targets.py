@@ -15,7 +15,7 @@ from middleout.extproc.stream import Job, Stream
 from middleout.tokens.media import media_tokens
 from middleout.tokens.work import Work
 from tests.engines import texts
-from tests.support.chats import assistant, call, encode, exchanges, fitter, result, user
+from tests.support.chats import assistant, blocks_of, call, encode, exchanges, fitter, result, user
 from tests.support.media import audio_part, image_part
 
 LONG = encode(exchanges(3, size=9))
@@ -54,6 +54,9 @@ def _loads(body):
 def body(data):
     for ours in fitters():
         fit = ours.fit(data)
+        with blocks_of(64):  # what earlier inputs left in the cache must change nothing
+            again = ours.fit(data)
+        assert (again.body, again.outcome) == (fit.body, fit.outcome)
         if not fit.changed:
             assert fit.body == data
             continue
@@ -102,8 +105,9 @@ def _events(data):
 def stream(data):
     """Whatever the chunks, Envoy ends up with the whole original or the whole fit."""
     data, ours, capacity = data.ljust(12, b"\0"), fitters()[0], Capacity(2000, used=1)
-    machine = (RetryStream if data[0] & 4 else Stream)(ours, Route(), Lease(capacity))
-    sent, echoed, replies = b"", b"", []
+    route = Route(is_buffered=bool(data[0] & 32))
+    machine = (RetryStream if data[0] & 4 else Stream)(ours, route, Lease(capacity))
+    sent, echoed, replies = b"", b"", [machine.open()] * route.is_buffered
     for event in _events(data):
         if not machine.done:
             sent += event.request_body.body
@@ -116,8 +120,9 @@ def stream(data):
     for mutation in (reply.request_body.response.body_mutation for reply in replies):
         echoed += mutation.streamed_response.body + mutation.body
     assert echoed in (sent, ours.fit(sent).body) or (echoed == b"" and not data[0] & 1)
+    assert [reply.HasField("request_headers") for reply in replies].count(True) == 1
+    assert replies[0].HasField("request_headers")
     if data[0] & 1:
-        assert replies[0].HasField("request_headers")
         assert sum(
             r.request_body.response.body_mutation.streamed_response.end_of_stream for r in replies
         ) == (not data[0] & 2)
@@ -172,7 +177,7 @@ def seeds(target):
     if target is stream:
         return [
             bytes([n]) * 12 + b'{"message": "prompt is too long: 90 tokens > 50 maximum"}'
-            for n in range(32)
+            for n in range(64)
         ]
     thought = {**assistant([{"type": "thinking", "signature": "s"}]), "reasoning_content": "so"}
     tools = [

@@ -34,12 +34,9 @@ def retrieve_app(store: Store, current_config: Callable[[], Config]) -> Starlett
         key, source = arguments.get("hash"), current_config().tenant
         if name != RETRIEVE_TOOL or not isinstance(key, str) or not re.fullmatch(_HASH, key):
             raise RefusalError(400, f"Call {RETRIEVE_TOOL} with the 24 characters after `hash=`.")
+        given = request.headers.getlist((source and source.header) or METADATA_TENANT_HEADER)
         # The last copy is Envoy's, if it was set to append to a client's.
-        *_, given = (
-            "",
-            *request.headers.getlist((source and source.header) or METADATA_TENANT_HEADER),
-        )
-        tenant = tenant_from(given.encode("latin-1"))
+        tenant = tenant_from(given[-1].encode("latin-1")) if given else ""
         if not tenant:
             raise RefusalError(403, "No tenant was given: the proxy's route must set its header.")
         try:

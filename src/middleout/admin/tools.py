@@ -24,6 +24,10 @@ Call = Callable[[Request, str, dict[str, Any]], Awaitable[str]]
 """Given the HTTP request, a tool's name and its arguments; may raise `RefusalError`."""
 
 
+def _answer(text: str, *, is_error: bool) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)
+
+
 class ToolEndpoint:
     """An ASGI app, served inside `lifespan`. It keeps no sessions, so any replica can answer."""
 
@@ -38,13 +42,10 @@ class ToolEndpoint:
         ) -> types.CallToolResult:
             assert context.request
             try:
-                text, is_error = (
-                    await call(context.request, asked.name, asked.arguments or {}),
-                    False,
-                )
+                text = await call(context.request, asked.name, asked.arguments or {})
             except RefusalError as refusal:
-                text, is_error = str(refusal), True
-            return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)
+                return _answer(str(refusal), is_error=True)
+            return _answer(text, is_error=False)
 
         server = Server("middleout", on_list_tools=list_tools, on_call_tool=call_tool)
         self._manager = StreamableHTTPSessionManager(

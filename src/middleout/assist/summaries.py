@@ -129,10 +129,5 @@ class SummaryJobs:
         metrics.summary_tokens.labels("completion").inc(usage.completion_tokens)
         metrics.summary_jobs.labels(result).inc()
         level = logging.INFO if result.startswith("stored") else logging.WARNING
-        log(
-            level,
-            "summary_job",
-            result=result,
-            **asdict(usage),
-            **({"detail": detail} if detail else {}),
-        )
+        more = {"detail": detail} if detail else {}
+        log(level, "summary_job", result=result, **asdict(usage), **more)

@@ -63,10 +63,8 @@ class Summariser:
         self._instructions = INSTRUCTIONS.format(words=words)
         # Our count of a summary may be half again as high as the summariser's.
         self._summary_room = self._max_tokens * 3 // 2
-        reserved = (
-            self._max_tokens + self._summary_room + count(self._instructions) + _FRAMING_TOKENS
-        )
-        self._room = settings.context_window - reserved
+        reserved = self._max_tokens + self._summary_room + _FRAMING_TOKENS
+        self._room = settings.context_window - reserved - count(self._instructions)
 
     def batches(self, units: list[str]) -> list[str] | None:
         """`units` in as few calls as the window allows; None if that is too many for a job."""
@@ -120,9 +118,8 @@ class Summariser:
             self._add_usage(error.content)
             raise SummaryError("refused", str(error)) from None
         except SourceError as error:
-            raise SummaryError(
-                "too_slow" if time.monotonic() >= self._deadline else "no_answer", str(error)
-            ) from None
+            is_late = time.monotonic() >= self._deadline
+            raise SummaryError("too_slow" if is_late else "no_answer", str(error)) from None
         self._add_usage(content)
         return self._accept(content)
 
@@ -145,9 +142,7 @@ class Summariser:
     def _add_usage(self, content: bytes) -> None:
         try:
             reported = msgspec.json.decode(content)["usage"]
-            prompt, completion = (
-                reported.get(key) for key in ("prompt_tokens", "completion_tokens")
-            )
+            prompt, completion = reported.get("prompt_tokens"), reported.get("completion_tokens")
         except (msgspec.DecodeError, LookupError, TypeError, AttributeError):
             return
         self.usage.prompt_tokens += max(0, prompt) if type(prompt) is int else 0

@@ -1,4 +1,4 @@
-"""JSON decoding with the failures that a client can cause turned into one error type."""
+"""JSON in and out, with the failures that a client can cause turned into one error type."""
 
 import re
 from typing import TypeVar
@@ -31,6 +31,14 @@ def decode(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
         raise UnreadableRequestError("invalid_json", "JSON is not UTF-8") from None
     except RecursionError:
         raise UnreadableRequestError("too_deep", "JSON is nested too deeply") from None
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else as_json(value)
 
 
 def mask_lone_surrogates(data: bytes) -> bytes:

@@ -4,7 +4,7 @@ from typing import Any, Final
 
 import msgspec
 
-from middleout.chat.decoding import decode, mask_lone_surrogates
+from middleout.chat.decoding import as_json, decode, mask_lone_surrogates
 from middleout.chat.errors import UnreadableRequestError
 
 # A history's roles are a string with one of these letters a message, so that questions about
@@ -91,5 +91,5 @@ def readable(message: Message) -> str:
         part if isinstance(part, str) else text_of(part) or f"[{part.get('type')}]"
         for part in message.parts
     ]
-    calls = (msgspec.json.encode(call.get("function", call)).decode() for call in message.calls)
+    calls = (as_json(call.get("function", call)) for call in message.calls)
     return "\n".join([*words, *(f"calls {call}" for call in calls)])

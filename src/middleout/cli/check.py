@@ -21,9 +21,8 @@ def run(arguments: Namespace) -> None:
         raise UsageError("name the config to check: middleout check FILE")
     config = load_config(path)
     for key, entry in config.limits.entries():
-        if entry.tokenizer in config.limits.tokenizers and (
-            problem := problem_with(entry.tokenizer)
-        ):
+        is_files = entry.tokenizer in config.limits.tokenizers
+        if is_files and (problem := problem_with(entry.tokenizer or "")):
             raise UsageError(f"{path}: {key}.tokenizer: {problem}")
     # These may be right on the machine that will run it, so they don't fail the check.
     for doubt in (*_absent_here(config, ""), *_unknown_fallbacks(config.limits)):
@@ -42,13 +41,12 @@ def _absent_here(value: object, key: str) -> Iterator[str]:
             yield from _absent_here(inner, f"{key}[{index}]")
     elif isinstance(value, str) and key.endswith("_env") and not os.environ.get(value):
         yield f"{key}: {value} is not set here"
-    elif (
-        isinstance(value, str)
-        and key.endswith(("_file", ".source"))
-        and "://" not in value
-        and not Path(value).is_file()
-    ):
+    elif isinstance(value, str) and key.endswith(("_file", ".source")) and not _exists(value):
         yield f"{key}: there is no {value} here"
+
+
+def _exists(source: str) -> bool:
+    return "://" in source or Path(source).is_file()
 
 
 def _unknown_fallbacks(limits: Limits) -> Iterator[str]:

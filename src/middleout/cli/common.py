@@ -28,10 +28,9 @@ def read_text(name: str) -> str:
 
 def read_lines(path: Path) -> Iterator[str]:
     """The lines of a UTF-8 file, which may be gzipped, without holding all of it."""
+    opener = gzip.open if path.suffix == ".gz" else open
     try:
-        with (gzip.open if path.suffix == ".gz" else open)(
-            path, "rt", encoding="utf-8-sig"
-        ) as file:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
             yield from file
     except UnicodeDecodeError:
         raise UsageError(f"{path}: not UTF-8 text; save it as UTF-8") from None

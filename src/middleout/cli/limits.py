@@ -6,7 +6,6 @@ import sys
 import time
 from argparse import Namespace
 
-from middleout.api import SOURCE_SECONDS
 from middleout.cli.common import UsageError, print_json, print_table
 from middleout.config.load import read_config
 from middleout.config.schema import Config
@@ -28,7 +27,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _show(config: Config, arguments: Namespace) -> None:
-    tracker = Tracker(config.limits).start().wait(SOURCE_SECONDS).stop()
+    tracker = Tracker(config.limits).read_once()
     has_own = bool(config.limits.models or tracker.sources)
     names = arguments.model or tracker.table.names(everything=arguments.all or not has_own)
     rows = describe(tracker.table, names, tracker.ages())
@@ -56,13 +55,13 @@ def _syncer(config: Config) -> Syncer:
 def _sync(config: Config, arguments: Namespace) -> None:
     configure_logs(config.log.level)
     syncer = _syncer(config)
-    syncer.tracker.start()
     if arguments.once:
-        syncer.tracker.wait(SOURCE_SECONDS).stop()
+        syncer.tracker.read_once()
         syncer.publishing.attempt()
         if any(source.error for source in (syncer.publishing, *syncer.tracker.sources)):
             raise UsageError("a source or the cache failed; the log above says which")
         return
+    syncer.tracker.start()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     log(logging.INFO, "syncing", sources=[source.name for source in syncer.tracker.sources])
     watch = FileWatch(lambda: [arguments.config])

@@ -92,10 +92,6 @@ def _print_summaries(summaries: list[Summary]) -> None:
     }
     rows = [(name, *map(form.format, summaries)) for name, form in formats.items()]
     for engine in sorted({engine for summary in summaries for engine in summary.mean_tokens_saved}):
-        rows.append(
-            (
-                f"saved by {engine}",
-                *(f"{s.mean_tokens_saved.get(engine, 0):,.0f}" for s in summaries),
-            )
-        )
+        saved = (f"{summary.mean_tokens_saved.get(engine, 0):,.0f}" for summary in summaries)
+        rows.append((f"saved by {engine}", *saved))
     print_table(("", *(summary.profile for summary in summaries)), rows)

@@ -39,10 +39,8 @@ class Scheduler:
                 except OverAllowanceError:
                     pass
             work.allowance, work.pause = math.inf, os.sched_yield
-            lane, deadline = (
-                self._large if is_large else self._ordinary,
-                time.monotonic() + _MAX_QUEUE_SECONDS,
-            )
+            lane = self._large if is_large else self._ordinary
+            deadline = time.monotonic() + _MAX_QUEUE_SECONDS
             return await asyncio.wrap_future(lane.submit(_run_unless_late, job, work, deadline))
         except (asyncio.CancelledError, KeyboardInterrupt, SystemExit):
             raise

@@ -33,6 +33,7 @@ class Frame:
             self.pins = [self._last_user] if self._last_user >= 0 else []
         if profile.keep_task:
             self._pin_task(ledger, (budget.usual - self.lead_tokens) * _MAX_TASK_SHARE)
+        self._has_gap = bool(roles[self._first_pinned_user + 1 : self._last_user].strip(SYSTEM))
 
     def next_cut(self, index: int) -> int:
         """The first cut that leaves a valid history, from `index` (at most `last_cut`) on."""
@@ -47,9 +48,7 @@ class Frame:
 
     def bridge(self, cut: int) -> int | None:
         """The user message that this cut would leave touching the task, if there is one."""
-        between = slice(self._first_pinned_user + 1, self._last_user)
-        touches = 0 <= self._last_user <= cut and self._roles[between].strip(SYSTEM)
-        return self._last_user if touches else None
+        return self._last_user if self._has_gap and 0 <= self._last_user <= cut else None
 
     def messages_left(self, cut: int) -> int:
         before = self.lead + bisect_left(self.pins, cut) + (self.bridge(cut) is not None)

@@ -39,12 +39,7 @@ class Selection:
         return assigned if wanted or not rule.require_opt_in else None
 
     def _first_rule(self, model: str, route: str) -> Rule:
-        rules = self._settings.rules
-        return next(
-            (
-                r
-                for r in rules
-                if matches(r.model.lower(), model.lower()) and matches(r.route, route)
-            ),
-            Rule(),
-        )
+        for rule in self._settings.rules:
+            if matches(rule.model.lower(), model.lower()) and matches(rule.route, route):
+                return rule
+        return Rule()

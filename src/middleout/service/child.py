@@ -66,7 +66,6 @@ def _answer(worker: Worker, pipe: Connection) -> None:
     with suppress(OSError, EOFError):
         while True:
             asked, question = pipe.recv()
-            pipe.send(
-                (asked, list(worker.collect()) if question == "collect" else worker.why_unready())
-            )
+            answer = list(worker.collect()) if question == "collect" else worker.why_unready()
+            pipe.send((asked, answer))
     os.kill(os.getpid(), signal.SIGINT)  # the supervisor is gone, and nobody else would stop us

@@ -60,9 +60,9 @@ class Worker:
         return self._phase is not None or self._loop_turns_within(_STUCK_SECONDS)
 
     def why_unready(self) -> str | None:
-        return self._phase or (
-            None if self._loop_turns_within(_STALL_SECONDS) else "the event loop is stalled"
-        )
+        if self._phase or self._loop_turns_within(_STALL_SECONDS):
+            return self._phase
+        return "the event loop is stalled"
 
     def _loop_turns_within(self, seconds: float) -> bool:
         turned = threading.Event()

@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from middleout.store.interface import Item, Put, Store, tenant_from
+from middleout.store.interface import Item, Put, Store, is_tenant
 
 
 class ArchiveError(ValueError):
@@ -65,7 +65,7 @@ def import_lines(store: Store, lines: Iterable[str]) -> Counter[str]:
 
 
 def _import(store: Store, item: Item) -> str:
-    if not item.tenant or tenant_from(item.tenant.encode()) != item.tenant:
+    if not is_tenant(item.tenant):
         raise ArchiveError("its tenant is not a valid name")
     if item.expires_at <= time.time():
         return "expired"

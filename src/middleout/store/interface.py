@@ -84,6 +84,10 @@ class Store(ABC):
         """False if the revision is no longer `replaces`."""
 
 
+def is_tenant(name: str) -> bool:
+    return bool(name) and tenant_from(name.encode()) == name
+
+
 def tenant_from(value: bytes) -> str:
     """Empty, which is no tenant, for a value that can't be one."""
     try:

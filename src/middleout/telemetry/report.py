@@ -48,9 +48,8 @@ class Reporter:
                 metrics.engine_runs.labels(*labels).inc(runs)
         if result.changed and not report.result.would:
             self._count_change(report)
-        _log(
-            report, result.outcome if result.changed or result.outcome is Outcome.REJECTED else None
-        )
+        is_news = result.changed or result.outcome is Outcome.REJECTED
+        _log(report, result.outcome if is_news else None)
 
     def overflow(self, report: Report) -> None:
         """A backend refused a request as too long, and we refitted it or couldn't."""

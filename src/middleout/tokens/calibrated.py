@@ -9,11 +9,11 @@ from typing import Annotated
 
 import msgspec
 
+from middleout.chat.decoding import as_json, as_text
 from middleout.chat.message import Message
 from middleout.chat.request import Declarations
 from middleout.config.schema import ImageFormula
 from middleout.tokens.estimator import Estimator
-from middleout.tokens.typescript import as_json, as_text
 from middleout.tokens.vocabulary import load_encoder, sliced
 
 BASE_ENCODING = "o200k_base"
@@ -105,9 +105,8 @@ def features(text: str) -> list[int]:
     tokens, data = load_encoder(BASE_ENCODING)(text), text.encode()
     words = data.translate(_LOWERCASE_AS_A).count(b"a a")
     english = sum(map(_english_tokens().__contains__, tokens))
-    foreign = (
-        len(tokens) * max(0, words - _WORDS_PER_ENGLISH_WORD * english) // (data.count(b" ") + 1)
-    )
+    unexplained = max(0, words - _WORDS_PER_ENGLISH_WORD * english)
+    foreign = len(tokens) * unexplained // (data.count(b" ") + 1)
     count = data.translate(_CLASSIFY).count
     scripts = () if text.isascii() else range(FOREIGN + 1, len(FEATURES))
     return [len(tokens), *map(count, range(1, FOREIGN)), foreign, *map(count, scripts)]

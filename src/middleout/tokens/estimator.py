@@ -4,11 +4,11 @@ import math
 from abc import ABC, abstractmethod
 from secrets import token_bytes
 
+from middleout.chat.decoding import as_json
 from middleout.chat.message import Message, Part, text_of
 from middleout.chat.request import Declarations
 from middleout.config.schema import ImageFormula
 from middleout.tokens.media import media_tokens
-from middleout.tokens.typescript import as_json
 from middleout.tokens.vocabulary import CountText
 
 

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from middleout.chat.decoding import as_json, as_text
 from middleout.chat.message import Message, text_of
 from middleout.chat.request import Declarations
 from middleout.tokens.estimator import Estimator
-from middleout.tokens.typescript import as_json, as_text, declare
+from middleout.tokens.typescript import declare
 
 _PER_MESSAGE = 3
 _PER_NAME = 1

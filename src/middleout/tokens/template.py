@@ -10,11 +10,11 @@ from typing import Any, NoReturn
 
 import msgspec
 
+from middleout.chat.decoding import as_json
 from middleout.chat.message import Message, text_of
 from middleout.chat.request import Declarations
 from middleout.config.schema import ImageFormula
 from middleout.tokens.estimator import Estimator
-from middleout.tokens.typescript import as_json
 from middleout.tokens.vocabulary import CountText, sliced
 
 FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
@@ -63,11 +63,8 @@ def load_template(folder: Path) -> ChatTemplate:
     settings = json.loads(settings_file.read_bytes()) if settings_file.exists() else {}
     source = template_file.read_text("utf-8-sig") if template_file.exists() else None
     source = source or settings.get("chat_template") or _CHATML
-    named = (
-        {t["name"]: t["template"] for t in source}
-        if isinstance(source, list)
-        else {"default": source}
-    )
+    listed = source if isinstance(source, list) else [{"name": "default", "template": source}]
+    named = {entry["name"]: entry["template"] for entry in listed}
     specials = {
         key: token["content"] if isinstance(token, dict) else token
         for key, token in settings.items()
@@ -139,9 +136,8 @@ class TemplateEstimator(Estimator):
         options = {"add_generation_prompt": True, **(declared.chat_template_kwargs or {})}
         size = self._size(turns, **{**options, "tools": tools or None})
         if size is None:
-            size = (self._size([_USER], add_generation_prompt=True) or 0) + self._user * bool(
-                system
-            )
+            size = self._size([_USER], add_generation_prompt=True) or 0
+            size += self._user if system else 0
             size += self.count(json.dumps(tools)) if tools else 0
         framing = size - self._user - (self._turn(_SYSTEM) if system else 0)
         return self._template.opening_tokens + framing + self._schema(declared)

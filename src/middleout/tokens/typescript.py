@@ -6,20 +6,12 @@ The rules are fitted to the `prompt_tokens` that the API reports; OpenAI doesn't
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
+from middleout.chat.decoding import as_json, as_text
 
 _RENDERED_KEYWORDS = frozenset(
     {"type", "description", "properties", "required", "items", "enum", "const", "anyOf", "oneOf"}
 )
 _NEVER_SHOWN = frozenset({"additionalProperties", "$schema"})
-
-
-def as_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
-
-
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else as_json(value)
 
 
 def declare(functions: list[dict[str, Any]], *, legacy: bool) -> str:

@@ -51,12 +51,9 @@ class Preview(msgspec.Struct):
 
 def preview(host: Host, asked: PreviewArguments) -> Preview:
     """Fit a request as the request path would. Nothing is stored, and no summary is started."""
-    raw = bytes(asked.request)
-    body = (
-        msgspec.json.decode(raw, type=str).removeprefix("\ufeff").encode()
-        if raw.startswith(b'"')
-        else raw
-    )
+    body = bytes(asked.request)
+    if body.startswith(b'"'):
+        body = msgspec.json.decode(body, type=str).removeprefix("\ufeff").encode()
     fitter = _fitter(host, asked)
     caller = Caller(
         asked.backends, asked.route, asked.header, asked.tenant, Supplies(can_store=True)

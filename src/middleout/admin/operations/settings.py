@@ -72,9 +72,7 @@ class Changes(Arguments):
     changes: Annotated[
         Overrides, Meta(description="Keys of proxy.middle_out. null removes an override.")
     ]
-    revision: Annotated[int | None, Meta(description="Refuse if the overrides have moved on.")] = (
-        None
-    )
+    revision: Annotated[int | None, Meta(description="Refuse if there is a newer one.")] = None
 
 
 def configure(host: Host, asked: Changes) -> Settings:

@@ -8,14 +8,14 @@ from middleout.admin.host import Host
 from middleout.admin.operations.arguments import Arguments
 from middleout.admin.tools import RefusalError
 from middleout.logs import log
-from middleout.store.interface import tenant_from
+from middleout.store.interface import is_tenant
 
 
 class OfTenant(Arguments):
     tenant: str
 
     def __post_init__(self) -> None:
-        if not self.tenant or tenant_from(self.tenant.encode()) != self.tenant:
+        if not is_tenant(self.tenant):
             raise ValueError("not a tenant's name")
 
 

@@ -4,11 +4,11 @@ from base64 import b64encode
 from dataclasses import replace
 from typing import Annotated, Literal
 
-import msgspec
 from msgspec import Meta
 
 from middleout.assist.omniglyph.identifiers import identifiers
 from middleout.assist.omniglyph.pages import LINE_END, TAB, can_draw, render
+from middleout.chat.decoding import as_json
 from middleout.config.patterns import matches
 from middleout.engines.context import Context, Kind
 from middleout.engines.contract import EngineSettings, PartsEngine
@@ -75,7 +75,7 @@ class Omniglyph(PartsEngine[OmniglyphSettings]):
             *map(_image_part, render(body, self.settings.font_size)),
             *_text_parts(spellings + closing),
         ]
-        return msgspec.json.encode(parts).decode()
+        return as_json(parts)
 
 
 def _is_exact(text: str, context: Context) -> bool:

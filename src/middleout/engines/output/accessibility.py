@@ -113,10 +113,8 @@ class _Tree:
             if i in folds:
                 end, count = folds[i]
                 marker = left_out(count, f"similar {self._roles[i]} node")
-                yield (
-                    i,
-                    f"{' ' * self._depths[i]}- {marker} {list_refs(self.refs(i, end))}".rstrip(),
-                )
+                refs = list_refs(self.refs(i, end))
+                yield i, f"{' ' * self._depths[i]}- {marker} {refs}".rstrip()
                 i = end
             else:
                 yield i, self.lines[i]

@@ -78,11 +78,9 @@ class Ionizer(Engine[IonizerSettings]):
             return value
         members = {key: bytes(raw) for key, raw in MEMBERS.decode(value).items()}
         sampled = {key: self._value(item, marker, depth - 1) for key, item in members.items()}
-        return (
-            value
-            if sampled == members
-            else msgspec.json.encode({k: Raw(v) for k, v in sampled.items()})
-        )
+        if sampled == members:
+            return value
+        return msgspec.json.encode({key: Raw(item) for key, item in sampled.items()})
 
     def _sample(self, rows: list[bytes], marker: str) -> bytes:
         settings, keys, notable = self.settings, set[str](), []

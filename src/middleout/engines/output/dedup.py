@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Annotated
 
-import msgspec
 from msgspec import Meta
 
+from middleout.chat.decoding import as_json
 from middleout.engines.context import Context, Kind
 from middleout.engines.contract import Engine, EngineSettings
 from middleout.engines.envelope import unwrap
@@ -45,19 +45,15 @@ class SessionDedup(Engine[DedupSettings]):
         shown = _Shown(self.settings.min_chars)
         results = []
         for text, context in outputs:
-            envelope = unwrap(text)
-            result = envelope.map(
-                partial(shown.add, exact=not self.may_replace(text, context))
-            ).text
+            show = partial(shown.add, exact=not self.may_replace(text, context))
+            result = unwrap(text).map(show).text
             results.append(None if result == text else result)
         return results
 
     def may_replace(self, text: str, context: Context) -> bool:
         if not self.settings.min_chars <= len(text) <= self.max_chars:
             return False
-        return not must_stay_exact(unwrap(text).content, context) and not quotes_files(
-            text, context
-        )
+        return not (must_stay_exact(unwrap(text).content, context) or quotes_files(text, context))
 
     def signatures(self, text: str) -> list[int]:
         """A hash for each place that could be referred to. With none shared, nothing repeats."""
@@ -90,7 +86,7 @@ class _Shown:
             length = 0 if place is None else self._repeat_length(lines, i, place)
             if data and length == len(lines):
                 self._lines.append(None)
-                return msgspec.json.encode(_reference(lines)).decode()  # JSON stays valid
+                return as_json(_reference(lines))  # JSON stays valid
             if length and not data:
                 result.append(_reference(lines[i : i + length]))
                 self._lines.append(None)

@@ -20,13 +20,12 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from middleout.chat.decoding import ITEMS
+from middleout.chat.decoding import ITEMS, MEMBERS
 from middleout.engines.formats import TABLE_HEADING
 
 Row = dict[str, Raw]
 Column = tuple[bytes, list[bytes]]
 
-_MEMBERS = msgspec.json.Decoder(Row)
 _ROWS = msgspec.json.Decoder(list[Row])
 _encode = msgspec.json.Encoder().encode
 
@@ -52,7 +51,7 @@ def _encode_value(value: bytes, min_rows: int, depth: int) -> bytes:
     if value.startswith(b"["):
         keys, children = None, list(map(bytes, ITEMS.decode(value)))
     else:
-        members = _MEMBERS.decode(value)
+        members = MEMBERS.decode(value)
         if _encode(members) != value:  # a repeated key, or one with an unusual escape
             return value
         keys, children = list(map(_encode, members)), list(map(bytes, members.values()))

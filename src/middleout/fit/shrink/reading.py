@@ -5,11 +5,11 @@ from functools import cached_property
 from itertools import repeat
 from typing import Any
 
+from middleout.chat.decoding import as_text
 from middleout.chat.message import ASSISTANT, CALL, RESULT, USER, Message, decode_message, text_of
 from middleout.engines.context import Context, Kind
 from middleout.engines.origin import context_of_call, context_of_reply
 from middleout.tokens.ledger import Ledger
-from middleout.tokens.typescript import as_text
 
 PROSE = Context(Kind.PROSE)
 _RESULTS = re.compile(f"{RESULT}{{2,}}")
@@ -27,15 +27,20 @@ class Reading:
     def keys(self, indices: range, tag: int) -> list[int]:
         """Cache keys made of all that a `context` depends on: the message, and what it answers."""
         span = slice(indices.start, indices.stop)
-        return list(map(hash, zip(self._keys[span], self._answered[span], repeat(tag))))
+        return list(map(hash, zip(self._keys[span], self._answered_keys[span], repeat(tag))))
 
     @cached_property
-    def _answered(self) -> list[int]:
+    def _first_results(self) -> dict[int, int]:
+        """For each of several results in a row, where the first of them is."""
+        runs = (range(*run.span()) for run in _RESULTS.finditer(self._roles))
+        return {index: run.start for run in runs for index in run}
+
+    @cached_property
+    def _answered_keys(self) -> list[int]:
         """For each message, the key of the one before it or, for a result, of its call."""
         keys = [0, *self._keys]
-        for parallel in _RESULTS.finditer(self._roles):
-            start, stop = parallel.span()
-            keys[start:stop] = [keys[start]] * (stop - start)
+        for index, first in self._first_results.items():
+            keys[index] = keys[first]
         return keys
 
     def context(self, index: int) -> Context | None:
@@ -50,7 +55,7 @@ class Reading:
         return None
 
     def _of_result(self, index: int) -> Context | None:
-        opener = len(self._roles[: index + 1].rstrip(RESULT)) - 1
+        opener = self._first_results.get(index, index) - 1
         if opener != self._opener[0]:
             calls = self._decoded(opener).calls if opener >= 0 else []
             self._opener = opener, _by_id(calls)
@@ -71,9 +76,9 @@ def _by_id(calls: list[dict[str, Any]]) -> dict[str, Context | None]:
     contexts: dict[str, Context | None] = {}
     for call in calls:
         function, key = call.get("function", call), as_text(call.get("id"))
-        is_clear = isinstance(function, dict) and key not in contexts
-        name, arguments = (
-            as_text(function.get(k, "")) if is_clear else "" for k in ("name", "arguments")
-        )
-        contexts[key] = context_of_call(name, arguments) if is_clear else None
+        if isinstance(function, dict) and key not in contexts:
+            name, arguments = function.get("name", ""), function.get("arguments", "")
+            contexts[key] = context_of_call(as_text(name), as_text(arguments))
+        else:
+            contexts[key] = None
     return contexts

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from middleout.chat.decoding import as_json
 from middleout.limits.sources.http import RefusedError
 from middleout.tokens.calibrated import (
     FEATURES,
@@ -20,7 +21,6 @@ from middleout.tokens.calibrated import (
     weigh,
 )
 from middleout.tokens.template import PROBE_CALL_ID
-from middleout.tokens.typescript import as_json
 
 CountRequest = Callable[[dict[str, Any]], int]
 

@@ -23,9 +23,8 @@ def read_catalogue(catalogue: Catalogue) -> Listings:
         content = Path(catalogue.source).read_bytes()
     offers: dict[str, list[Listing]] = defaultdict(list)
     for name, listing in _entries(msgspec.json.decode(content.decode("utf-8-sig"))):
-        if listing.context_window and listing.provider in (
-            catalogue.providers or [listing.provider]
-        ):
+        is_chosen = not catalogue.providers or listing.provider in catalogue.providers
+        if listing.context_window and is_chosen:
             bare = name.removeprefix(f"{listing.provider}/")
             for alias in bare, f"{listing.provider}/{bare}":
                 offers[alias].append(listing)
@@ -41,10 +40,8 @@ def _entries(document: dict[str, Any]) -> Iterator[tuple[str, Listing]]:
         if isinstance(entry.get("models"), dict):
             for name, model in entry["models"].items():
                 limit = model.get("limit") or {}
-                yield (
-                    name,
-                    Listing(as_limit(limit.get("context")), as_limit(limit.get("input")), key),
-                )
+                window, max_input = as_limit(limit.get("context")), as_limit(limit.get("input"))
+                yield name, Listing(window, max_input, key)
         elif entry.get("mode", "chat") in ("chat", "responses"):
             provider = str(entry.get("litellm_provider", ""))
             yield key, Listing(as_limit(entry.get("max_input_tokens")), None, provider)

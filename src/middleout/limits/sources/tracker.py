@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 CACHE = "(cache)"
 _FOLLOW_SECONDS = 0.25
+_ONCE_SECONDS = 120
 
 
 class Tracker:
@@ -58,6 +59,10 @@ class Tracker:
             threading.Thread(target=source.repeat, args=[self._stopped], daemon=True).start()
         return self
 
+    def read_once(self) -> "Tracker":
+        """For a command, which wants the limits now and not from now on."""
+        return self.start().wait(_ONCE_SECONDS).stop()
+
     def wait(self, seconds: float) -> "Tracker":
         """Until every source has been tried once, or the time is up."""
         deadline = time.monotonic() + seconds
@@ -72,9 +77,8 @@ class Tracker:
     def ages(self) -> dict[str, float]:
         """Seconds since each source last gave limits, or since we started if it never has."""
         polled = {source.name for source in self.sources} - {CACHE, *self.settings.tokenizers}
-        since = dict.fromkeys(polled, self._started) | {
-            n: r.fetched_at for n, r in self.reports.items()
-        }
+        since = dict.fromkeys(polled, self._started)
+        since |= {name: report.fetched_at for name, report in self.reports.items()}
         return {name: max(0, time.time() - then) for name, then in since.items()}
 
     def _add_own_sources(self) -> None:
