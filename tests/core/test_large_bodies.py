@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from middleout import Caller
 from middleout.chat import blocks, request
-from tests.support.chats import assistant, encode, exchanges, fitter, user
+from tests.support.chats import assistant, blocks_of, encode, exchanges, fitter, user
 from tests.support.strategies import requests, styles
 
 
@@ -19,10 +19,7 @@ def story(fit):
 def assert_blocks_change_nothing(bodies, size, window, **settings):
     expected = [story(fitter(window, **settings).fit(body)) for body in bodies]
     veteran = fitter(window, **settings)
-    with (
-        patch.object(blocks, "BLOCK_BYTES", size),
-        patch.object(request, "BLOCK_BYTES", size),
-    ):
+    with blocks_of(size):
         assert [story(veteran.fit(body)) for body in bodies] == expected
 
 
