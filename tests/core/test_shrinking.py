@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
 
-from middleout import ConfigError
+from middleout import Caller, ConfigError
 from middleout.engines.output.lite import Lite
+from middleout.fit.overflow import Overflow
+from middleout.tokens.work import Work
 from tests.support.chats import (
     assistant,
     call,
@@ -38,6 +40,13 @@ def log(name, lines=20):
 
 def ran(command, output, id_="1"):
     return [call(id_, name="bash", arguments=json.dumps({"command": command})), result(id_, output)]
+
+
+def assert_references_hold(body):
+    shown = ""
+    for text in (message["content"] or "" for message in messages_of(body)):
+        assert REFERENCE not in text or text.split("`")[1] in shown
+        shown += "" if REFERENCE in text else text
 
 
 def session(*outputs):
@@ -123,12 +132,20 @@ def test_a_reference_never_outlives_its_original(names, window, max_messages):
     history, veteran = session(*map(log, names)), fitter(window, **options)
     for end in range(4, len(history) + 1, 2):
         fit = veteran.fit(encode(history[:end]))
-        shown = ""
-        for text in (message["content"] or "" for message in messages_of(fit.body)):
-            assert REFERENCE not in text or text.split("`")[1] in shown
-            shown += "" if REFERENCE in text else text
+        assert_references_hold(fit.body)
         assert veteran.count(fit.body) == fit.estimated_input_tokens <= window
     assert fitter(window, **options).fit(encode(history)).body == fit.body
+
+
+@pytest.mark.parametrize("limit", range(500, 1300, 200))
+def test_nor_does_it_when_the_backend_refuses_the_fit(limit):
+    ours = fitter(8000, profile="agent")
+    sent = ours.fit(encode(session(*(log(n // 6) for n in range(36))))).body
+    assert REFERENCE.encode() in sent
+    refit = ours.refit(sent, Caller(), Work(), profile="agent", overflow=Overflow(limit))
+    assert refit.is_fitted
+    assert ours.count(refit.body) == refit.estimated_input_tokens <= limit
+    assert_references_hold(refit.body)
 
 
 @pytest.mark.parametrize("profile", ["agent", "aggressive", "ultra", "stacked"])

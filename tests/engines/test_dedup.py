@@ -77,3 +77,22 @@ def test_640_kb_of_repeats_takes_megabytes_not_gigabytes():
         assert tracemalloc.get_traced_memory()[1] < 10 * sum(map(len, outputs))
     finally:
         tracemalloc.stop()
+
+
+_RUNS = ["\n".join(f"{name} has a line that is number {n}" for n in range(15)) for name in "abc"]
+_ROWS = json.dumps([{"id": n, "name": f"row number {n}"} for n in range(20)])
+_texts = st.lists(st.sampled_from([*_RUNS, "ok", ""]), max_size=4).map("\n".join) | st.just(_ROWS)
+
+
+@given(st.lists(_texts | _texts.map("<output>\n{}\n</output>".format), max_size=6))
+def test_undo_gives_back_every_text(texts):
+    engine = SessionDedup()
+    results = engine.run_cell([(text, OUTPUT) for text in texts])
+    sent = [new or old for new, old in zip(results, texts, strict=True)]
+    assert engine.undo(sent, 1 << 20) == texts
+
+
+def test_undo_puts_back_no_more_than_it_is_allowed():
+    engine = SessionDedup()
+    _, reference = engine.run_cell([(_RUNS[0], OUTPUT)] * 2)
+    assert engine.undo([_RUNS[0], *[reference] * 3], 1200)[1:] == [_RUNS[0], _RUNS[0], reference]

@@ -25,6 +25,7 @@ from middleout.tokens.work import Work
 
 if TYPE_CHECKING:
     from middleout.fit.fitter import Fitter
+    from middleout.fit.shrink.shrinker import Shrinker
 
 _NOT_MADE_TO_FIT = Outcome.NOT_REQUESTED, Outcome.UNFITTABLE
 
@@ -79,7 +80,11 @@ class Attempt:
 
     def refit(self, name: str, overflow: Overflow) -> None:
         """Make a body that the backend refused as too long smaller."""
-        estimate = self._ledger(self.model).total()
+        ledger = self._ledger(self.model)
+        estimate = ledger.total()
+        rewrites = Rewrites(ledger, self._fitter.caches.rewrites, Needs())
+        if shrinker := self._shrinker(name, rewrites):
+            self.request = shrinker.without_references(self._fitter.settings.max_body_bytes)
         window = overflow.limit or self.model.context_window or estimate
         self.model = replace(self.model, context_window=window)
         reserves = [output_reserve(self.request, unsaid) for unsaid in (self._default_reserve, 0)]
@@ -185,11 +190,14 @@ class Attempt:
     def _planner(self, name: str, ledger: Ledger, target: int, needs: Needs) -> Planner:
         fitter, caller, profile = self._fitter, self.caller, self._fitter.profiles[name]
         budget = Budget(self.model, target, self._target_under(name, self._default_reserve))
-        rewrites, shrinker, summaries = Rewrites(ledger, fitter.caches.rewrites, needs), None, None
-        if profile.engines:
-            from middleout.fit.shrink.shrinker import Shrinker
-
-            shrinker = Shrinker(fitter.stages(name), rewrites, caller)
+        rewrites, summaries = Rewrites(ledger, fitter.caches.rewrites, needs), None
         if profile.summarize and caller.tenant:
             summaries = Summaries(ledger, budget, caller.supplies.summaries, needs)
-        return Planner(rewrites, profile, budget, shrinker, summaries)
+        return Planner(rewrites, profile, budget, self._shrinker(name, rewrites), summaries)
+
+    def _shrinker(self, name: str, rewrites: Rewrites) -> "Shrinker | None":
+        if not self._fitter.profiles[name].engines:
+            return None
+        from middleout.fit.shrink.shrinker import Shrinker
+
+        return Shrinker(self._fitter.stages(name), rewrites, self.caller)

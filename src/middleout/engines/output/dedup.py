@@ -4,10 +4,12 @@ A reference quotes the start of the run's first line, and means the nearest such
 needs no message numbers, and holds whatever is dropped from before the cell.
 """
 
+import re
 from collections.abc import Iterable
 from functools import partial
 from typing import Annotated
 
+import msgspec
 from msgspec import Meta
 
 from middleout.chat.decoding import as_json
@@ -15,11 +17,13 @@ from middleout.engines.context import Context, Kind
 from middleout.engines.contract import Engine, EngineSettings
 from middleout.engines.envelope import unwrap
 from middleout.engines.exact import must_stay_exact, quotes_files
-from middleout.engines.formats import is_data
+from middleout.engines.formats import is_data, minify_json
 from middleout.engines.marker import left_out
 
 _SHORTEST_ANCHOR = 12  # a line such as `}` names no place
 _LONGEST_ANCHOR = 80
+_NOTE = "same as above, from the nearest line that starts"
+_REFERENCE = re.compile(rf"\[([1-9][0-9]{{0,8}}) lines? left out: {_NOTE} `(.*)`\]")
 
 
 class DedupSettings(EngineSettings, frozen=True):
@@ -50,6 +54,14 @@ class SessionDedup(Engine[DedupSettings]):
             results.append(None if result == text else result)
         return results
 
+    def undo(self, texts: Iterable[str], most_chars: int) -> list[str]:
+        """What `run_cell` was given, from what it gave. At most `most_chars` are put back."""
+        shown = _Shown(self.settings.min_chars, most_chars)
+        return [unwrap(text).map(shown.spell_out).text for text in texts]
+
+    def has_reference(self, message: bytes) -> bool:
+        return _NOTE.encode() in message
+
     def may_replace(self, text: str, context: Context) -> bool:
         if not self.settings.min_chars <= len(text) <= self.max_chars:
             return False
@@ -70,8 +82,9 @@ class SessionDedup(Engine[DedupSettings]):
 class _Shown:
     """Every line that the model sees in full. Only these can be referred to."""
 
-    def __init__(self, min_chars: int) -> None:
+    def __init__(self, min_chars: int, room: int = 0) -> None:
         self._min_chars = min_chars
+        self._room = room
         self._lines: list[str | None] = []  # None ends a run: a text ended, or has a reference
         self._nearest: dict[str, int] = {}
 
@@ -81,8 +94,7 @@ class _Shown:
         result = []
         i = 0
         while i < len(lines):
-            anchor = _anchor(lines[i])
-            place = None if exact or (data and i) else self._nearest.get(anchor)
+            place = None if exact or (data and i) else self._nearest.get(_anchor(lines[i]))
             length = 0 if place is None else self._repeat_length(lines, i, place)
             if data and length == len(lines):
                 self._lines.append(None)
@@ -92,13 +104,38 @@ class _Shown:
                 self._lines.append(None)
                 i += length
                 continue
-            if len(anchor) >= _SHORTEST_ANCHOR:
-                self._nearest[anchor] = len(self._lines)
-            self._lines.append(lines[i])
+            self._show(lines[i])
             result.append(lines[i])
             i += 1
         self._lines.append(None)
         return "\n".join(result)
+
+    def spell_out(self, text: str) -> str:
+        """The reverse of `add`."""
+        is_quoted = text.startswith('"[') and _NOTE in text and minify_json(text) == text
+        result = []
+        for line in [msgspec.json.decode(text)] if is_quoted else text.split("\n"):
+            if repeat := self._referred_to(line):
+                self._lines.append(None)
+            else:
+                self._show(line := text if is_quoted else line)
+            result += repeat or [line]
+        self._lines.append(None)
+        return "\n".join(result)
+
+    def _show(self, line: str) -> None:
+        if len(anchor := _anchor(line)) >= _SHORTEST_ANCHOR:
+            self._nearest[anchor] = len(self._lines)
+        self._lines.append(line)
+
+    def _referred_to(self, line: str) -> list[str]:
+        reference = _REFERENCE.fullmatch(line)
+        if not reference or self._room <= 0 or (place := self._nearest.get(reference[2])) is None:
+            return []
+        run = self._lines[place : place + int(reference[1])]
+        lines = [each for each in run if each is not None]
+        self._room -= len(run) + sum(map(len, lines))
+        return lines if len(lines) == int(reference[1]) and self._room >= 0 else []
 
     def _repeat_length(self, lines: list[str], start: int, place: int) -> int:
         """How many lines from `start` repeat those from `place`; 0 if too few to replace."""
@@ -115,5 +152,4 @@ def _anchor(line: str) -> str:
 
 
 def _reference(lines: list[str]) -> str:
-    note = f"same as above, from the nearest line that starts `{_anchor(lines[0])}`"
-    return left_out(len(lines), "line", note)
+    return left_out(len(lines), "line", f"{_NOTE} `{_anchor(lines[0])}`")

@@ -1,6 +1,7 @@
 """`session-dedup` over one grid cell, without going over the whole cell again on every turn."""
 
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from middleout.chat.texts import RawMessage
@@ -9,6 +10,9 @@ from middleout.engines.output.dedup import SessionDedup
 from middleout.engines.pipeline import Status
 from middleout.fit.rewrites import Draft, Rewrite, Rewrites
 from middleout.fit.shrink.reading import Reading
+
+_Output = tuple[int, slice, str, Context]
+"""A message's index, and where a text lies in it, with that text and its context."""
 
 _NEW_MESSAGES_SOUGHT = 12  # how far back to look for this cell as the turn before left it
 
@@ -43,6 +47,12 @@ class Repeats:
         self._rewrites.remember(hash((tag, *keys)), known, weight)
         return [(cell.start + offset, rewrite) for offset, rewrite in known.rewrites]
 
+    def spelled_out(self, most_chars: int) -> dict[int, bytes]:
+        """The messages that hold references, with the text put back."""
+        outputs = self._all_outputs(range(len(self._ledger.roles)))
+        texts = self._engine.undo((text for _, _, text, _ in outputs), most_chars)
+        return self._edited(outputs, texts)
+
     def _extended(self, known: _Cell, cell: range, size: int) -> _Cell:
         signatures, seen, may_repeat = list(known.signatures), set[int](), False
         earlier = memoryview(b"".join(signatures)).cast("q")
@@ -58,24 +68,29 @@ class Repeats:
         return _Cell(self._replace_all(cell) if may_repeat else known.rewrites, tuple(signatures))
 
     def _replace_all(self, cell: range) -> tuple[tuple[int, Rewrite], ...]:
-        outputs = [(index, *output) for index in cell for output in self._outputs(index)]
-        results = self._engine.run_cell((text, context) for _, _, text, context in outputs)
-        changes: dict[int, list[tuple[slice, str]]] = {}
-        for (index, span, _, _), text in zip(outputs, results, strict=True):
-            if text is not None:
-                changes.setdefault(index, []).append((span, text))
-        found = []
-        for index, texts in changes.items():
-            edited = RawMessage(self._ledger.current(index)).with_texts(texts)
+        outputs, found = self._all_outputs(cell), []
+        texts = self._engine.run_cell((text, context) for _, _, text, context in outputs)
+        for index, edited in self._edited(outputs, texts).items():
             if (saved := self._ledger.tokens(index) - self._ledger.measure(edited)) > 0:
                 self._ledger.work.count_run(self._engine.id, Status.SAVED)
                 draft = Draft(edited, ((self._engine.id, saved),))
                 found.append((index - cell.start, self._rewrites.finish(draft)))
         return tuple(found)
 
+    def _edited(self, outputs: list[_Output], texts: Sequence[str | None]) -> dict[int, bytes]:
+        changes: dict[int, list[tuple[slice, str]]] = {}
+        for (index, span, before, _), after in zip(outputs, texts, strict=True):
+            if after is not None and after != before:
+                changes.setdefault(index, []).append((span, after))
+        return {i: RawMessage(self._ledger.current(i)).with_texts(c) for i, c in changes.items()}
+
+    def _all_outputs(self, indices: range) -> list[_Output]:
+        return [(index, *output) for index in indices for output in self._outputs(index)]
+
     def _outputs(self, index: int) -> list[tuple[slice, str, Context]]:
         raw = self._ledger.current(index)
-        context = len(raw) >= self._engine.settings.min_chars and self._reading.context(index)
+        is_long = len(raw) >= self._engine.settings.min_chars or self._engine.has_reference(raw)
+        context = is_long and self._reading.context(index)
         if not context or context.kind is not Kind.OUTPUT:
             return []
         self._ledger.work.spend(len(raw) // 4)

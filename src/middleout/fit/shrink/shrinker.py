@@ -7,7 +7,9 @@ refers to other messages, moves a grid cell at a time.
 from itertools import pairwise
 
 from middleout.chat.message import ASSISTANT, CALL, RESULT, USER
+from middleout.chat.request import ChatRequest, split
 from middleout.fit.caller import Caller
+from middleout.fit.plan import Plan
 from middleout.fit.rewrites import Draft, Rewrite, Rewrites
 from middleout.fit.shrink.editor import Editor
 from middleout.fit.shrink.reading import PROSE, Reading
@@ -28,6 +30,7 @@ class Shrinker:
         self._can_store = bool(caller.tenant) and caller.supplies.can_store
         self._editor = Editor(rewrites, caller.supplies, self._can_store and stages.retains_raw)
         self._reading = Reading(self._ledger)
+        self._repeats = stages.dedup and Repeats(stages.dedup, rewrites, self._reading)
         self._undone: list[tuple[int, Rewrite]] = []
 
     @property
@@ -61,9 +64,8 @@ class Shrinker:
 
     def by_cell(self, starts: list[int], room: int) -> None:
         """Newest cell first, until `room` is filled: older ones will be dropped anyway."""
-        stages, ledger = self._stages, self._ledger
+        ledger, repeats = self._ledger, self._repeats
         cells = [range(*ends) for ends in pairwise([*starts, len(ledger.roles)])]
-        repeats = stages.dedup and Repeats(stages.dedup, self._rewrites, self._reading)
         for age, cell in enumerate(reversed(cells)):
             if age >= _YOUNG_CELLS:
                 self._age(cell)
@@ -85,6 +87,14 @@ class Shrinker:
     def refers_back(self, pins: list[int], cut: int | None) -> bool:
         """Whether a message that is pinned before the cut holds a reference."""
         return any(index < (cut or 0) and index in pins for index, _ in self._undone)
+
+    def without_references(self, most_bytes: int) -> ChatRequest:
+        """For a body that we have fitted before: a deeper cut could drop what they point to."""
+        request = self._ledger.request
+        edits = self._repeats and self._repeats.spelled_out(most_bytes - len(request.body))
+        if not edits:
+            return request
+        return split(request.splice(Plan([range(len(self._ledger.roles))]).pieces(edits), {}))
 
     def _age(self, cell: range) -> None:
         stages = self._stages
