@@ -17,7 +17,7 @@ class Fitter(fitter.Fitter):
     """Fits requests under a config. Safe to share between threads.
 
     If the config names backends, a catalogue, a cache or tokenizers, they are read once, here.
-    Fitting does no I/O.
+    A fit does no I/O, except that the first to need one of our vocabularies loads it.
     """
 
     def __init__(self, config: Config) -> None:

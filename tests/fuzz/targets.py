@@ -15,7 +15,16 @@ from middleout.extproc.stream import Job, Stream
 from middleout.tokens.media import media_tokens
 from middleout.tokens.work import Work
 from tests.engines import texts
-from tests.support.chats import assistant, blocks_of, call, encode, exchanges, fitter, result, user
+from tests.support.chats import (
+    assistant,
+    call,
+    encode,
+    exchanges,
+    fitter,
+    result,
+    segments_of,
+    user,
+)
 from tests.support.media import audio_part, image_part
 
 LONG = encode(exchanges(3, size=9))
@@ -54,7 +63,7 @@ def _loads(body):
 def body(data):
     for ours in fitters():
         fit = ours.fit(data)
-        with blocks_of(64):  # what earlier inputs left in the cache must change nothing
+        with segments_of(64):  # what earlier inputs left in the cache must change nothing
             again = ours.fit(data)
         assert (again.body, again.outcome) == (fit.body, fit.outcome)
         if not fit.changed:

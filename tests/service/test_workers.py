@@ -9,7 +9,7 @@ from tests.support.chats import HEADER, encode, exchanges, settings
 from tests.support.cli import middleout
 from tests.support.envoy import Envoy
 from tests.support.processor import Processor
-from tests.support.programs import eventually, get
+from tests.support.programs import eventually, free_port, get
 
 LONG = encode(exchanges(20))
 TWO = ["--workers", "2"]
@@ -47,6 +47,19 @@ def test_a_frozen_worker_is_replaced_and_orphans_leave(tmp_path):
         workers = processor.workers()
         processor.process.kill()
         eventually(lambda: all(map(is_gone, workers)))
+
+
+def test_a_replaced_worker_keeps_the_address_that_envoy_knows(tmp_path, backend):
+    with (
+        Processor(tmp_path, settings(), arguments=TWO) as processor,
+        Envoy(tmp_path, processor.grpc, backend.port) as envoy,
+    ):
+        processor.reconfigure(settings(sections={"listen": {"grpc": f"127.0.0.1:{free_port()}"}}))
+        for worker in processor.workers():
+            worker.kill()
+        eventually(lambda: len(processor.events("serving")) == 4)
+        assert {event["grpc"] for event in processor.events("serving")} == {processor.grpc}
+        eventually(lambda: HEADER in envoy.post(LONG).headers)
 
 
 def test_a_worker_that_cannot_start_says_why(tmp_path):

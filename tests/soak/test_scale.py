@@ -4,6 +4,8 @@ import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
+
 from middleout.demo.envoy import point
 from tests.helm.rendered import as_istio
 from tests.support.chats import HEADER, encode, exchanges, settings
@@ -85,6 +87,17 @@ def test_overload_forwards_untouched(rig):
     assert 0 < fitted < sent
     eventually(lambda: processor.outcomes("overloaded") == sent - fitted)
     assert processor.metric("bytes_in_flight") == 0
+
+
+def test_bodies_that_are_skipped_at_the_headers_are_not_kept(rig):
+    processor, body = rig.processor(settings(enabled=False)), LONG + b" " * 50_000
+    envoy, worker, sizes = rig.envoy(processor.grpc), psutil.Process(processor.process.pid), []
+    for total in 500, 4000:
+        assert count_fitted(envoy, body, total.__gt__, 4) == (total, 0)
+        sizes.append(worker.memory_info().rss)
+    assert sizes[1] - sizes[0] < 10e6
+    assert "Traceback" not in processor.log_text
+    assert "never retrieved" not in processor.log_text
 
 
 def test_behind_a_second_envoy_every_request_is_fitted(rig, is_full):

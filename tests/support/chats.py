@@ -74,11 +74,11 @@ def fitter(window=1000, **options):
 
 
 @contextmanager
-def blocks_of(size):
+def segments_of(size):
     """Treat small bodies as large ones are."""
     with (
-        patch("middleout.chat.blocks.BLOCK_BYTES", size),
-        patch("middleout.chat.request.BLOCK_BYTES", size),
+        patch("middleout.chat.segments.SEGMENT_BYTES", size),
+        patch("middleout.chat.request.SEGMENT_BYTES", size),
     ):
         yield
 

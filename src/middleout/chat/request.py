@@ -10,10 +10,10 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from middleout.cache import Cache
-from middleout.chat.blocks import BLOCK_BYTES, Block, Blocks
 from middleout.chat.decoding import ANY, decode, mask_lone_surrogates
 from middleout.chat.errors import UnreadableRequestError
 from middleout.chat.layout import Chunks, Container, Members, Piece, locate_members
+from middleout.chat.segments import SEGMENT_BYTES, Segment, Segments
 from middleout.chat.texts import filter_array
 
 MAX_JSON_VALUES = 3_000_000
@@ -62,10 +62,10 @@ class ChatRequest(Struct):
     history: Container
     """Where the messages lie in `body`."""
     _outline: bytes
-    """What was parsed: the body, less any messages that its blocks had already located."""
+    """What was parsed: the body, less any messages that its segments had already located."""
     _fields: _Fields
     _members: Members
-    _blocks: Sequence[Block] = ()
+    _segments: Sequence[Segment] = ()
     _decoded: dict[str, Any] = field(default_factory=dict)
 
     def value(self, key: str) -> Any:
@@ -111,10 +111,10 @@ class ChatRequest(Struct):
     def message_keys(self, salt: bytes) -> list[int]:
         """hash() is SipHash. Under a secret salt, clients can neither predict nor collide it."""
         keys: list[int] = []
-        for block in self._blocks:
-            if not (kept := block.keys) or kept[0] != salt:
-                indices = range(len(keys), len(keys) + len(block.starts))
-                kept = block.keys = salt, array("q", _hashes(salt, map(self.message, indices)))
+        for segment in self._segments:
+            if not (kept := segment.keys) or kept[0] != salt:
+                indices = range(len(keys), len(keys) + len(segment.starts))
+                kept = segment.keys = salt, array("q", _hashes(salt, map(self.message, indices)))
             keys += kept[1]
         parsed = self._fields.messages
         keys += _hashes(salt, parsed[len(keys) + len(parsed) - len(self.history.starts) :])
@@ -136,20 +136,20 @@ def decode_declarations(declared: bytes) -> Declarations:
     return decode(_DECLARATIONS, declared)
 
 
-def split(body: bytes, seen: Cache[Block] | None = None, tenant: str = "") -> ChatRequest:
+def split(body: bytes, seen: Cache[Segment] | None = None, tenant: str = "") -> ChatRequest:
     """Validate `body` as JSON and find its parts, leaving the messages undecoded."""
     # No value is shorter than two bytes, so most bodies needn't be scanned for this.
     if len(body) > 2 * MAX_JSON_VALUES and sum(map(body.count, b",[{")) > MAX_JSON_VALUES:
         raise UnreadableRequestError("too_large", f"over {MAX_JSON_VALUES:,} commas and brackets")
-    if seen is None or len(body) < BLOCK_BYTES:
+    if seen is None or len(body) < SEGMENT_BYTES:
         return _parse(body)
-    blocks = Blocks(body, seen, tenant)
+    segments = Segments(body, seen, tenant)
     try:
-        request = _parse_after(body, *blocks.located())
+        request = _parse_after(body, *segments.located())
     except UnreadableRequestError:
         return _parse(body)  # for an error with the real body's offsets
-    blocks.learn(request.history)
-    request._blocks = blocks.known
+    segments.learn(request.history)
+    request._segments = segments.known
     return request
 
 

@@ -81,6 +81,7 @@ class Processor:
         self._reporter = reporter
         self._scheduler = Scheduler()
         self._assistant = assistant
+        self._abandoned: set[asyncio.Task[Any]] = set()
 
     async def process(self, _: object, context: Context) -> None:
         route = Route.from_call(dict(context.invocation_metadata() or ()))
@@ -99,7 +100,7 @@ class Processor:
                 pass
         finally:
             for reading in ahead:
-                reading.cancel()
+                self._abandon(reading)
             self.open_streams -= 1
             stream.lease.shrink_to(0)
             stream.close()
@@ -108,6 +109,16 @@ class Processor:
     def close(self) -> None:
         self._scheduler.close()
         self._assistant.close()
+
+    def _abandon(self, reading: asyncio.Task[Any]) -> None:
+        """Let a read end with its call: grpcio never frees what a cancelled one receives."""
+
+        def forget(_: object) -> None:
+            self._abandoned.remove(reading)
+            reading.cancel()  # it has ended; this only keeps asyncio from logging its error
+
+        self._abandoned.add(reading)  # the loop holds a task only weakly
+        reading.add_done_callback(forget)
 
     async def _answer(
         self, stream: Stream, context: Context, ahead: list[asyncio.Task[Any]]

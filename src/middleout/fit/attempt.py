@@ -13,7 +13,7 @@ from middleout.chat.request import ChatRequest
 from middleout.fit import directive
 from middleout.fit.budget import OUTPUT_KEYS, Budget, input_target, output_count, output_reserve
 from middleout.fit.caller import Caller
-from middleout.fit.needs import Needs
+from middleout.fit.needs import Block, Needs, block_key
 from middleout.fit.overflow import Overflow
 from middleout.fit.planner import Planner
 from middleout.fit.result import FitResult, Outcome
@@ -73,7 +73,7 @@ class Attempt:
             return
         refused = copy(self.result)
         if self._fit_to(name, self._target_under(name, floor)):
-            left = self.model.context_window - (self.result.estimated_input_tokens or 0)
+            left = self.model.context_window - self._estimate()
             self._limit_output(left, "clamp")
         else:
             self.result = refused
@@ -156,8 +156,13 @@ class Attempt:
         unset = [OUTPUT_KEYS[0 if self.model.rejects_unknown_fields else 1]]
         for key in [key for key, count in asked.items() if count > most] if asked else unset:
             self._fields[key] = [b"%d" % most]
-        self.result.outcome = Outcome.FITTED
+        self.result.outcome, self.result.estimate = Outcome.FITTED, self._estimate()
         self.result.steps += (step,)
+
+    def _estimate(self) -> int:
+        """The result's, counted under the meter if the fit has left that for later."""
+        estimate = self.result.estimate
+        return estimate if isinstance(estimate, int) else self._ledger(self.model).total()
 
     def _ledger(self, model: Model) -> Ledger:
         return self._fitter.ledger(self.request, model, self.caller.tenant, self._work)
@@ -174,6 +179,8 @@ class Attempt:
         self._note(target, lambda: count_later().total())
         ledger, needs = self._ledger(model), Needs()
         chosen = self._planner(name, ledger, target, needs).plan()
+        for text in self._work.raw_outputs:
+            needs.blocks.append(Block("raw", block_key(text), text))
         result.needs = needs or None
         if chosen is None:
             result.outcome = Outcome.UNFITTABLE

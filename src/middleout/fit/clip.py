@@ -40,7 +40,7 @@ def _clip_to(ledger: Ledger, index: int, most: int) -> None:
         if best_size > most * _AIM**2:
             break
     if best_size < whole:
-        ledger.replace(index, best, best_size, hash(ledger.salt + best))
+        ledger.replace(index, best, best_size, ledger.key_of(best))
 
 
 def _clipped(message: RawMessage, spans: list[slice], fraction: float) -> bytes:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from middleout.cache import Cache
-from middleout.chat.blocks import Block
 from middleout.chat.errors import UnreadableRequestError
 from middleout.chat.request import ChatRequest, split
+from middleout.chat.segments import Segment
 from middleout.config.profiles import resolve_profiles
 from middleout.config.schema import Config
 from middleout.fit.attempt import Attempt
@@ -31,7 +31,7 @@ _REWRITE_BYTES_PER_MESSAGE = 256
 class Caches:
     def __init__(self, messages: int) -> None:
         self.messages = messages
-        self.blocks: Cache[Block] = Cache(messages)
+        self.segments: Cache[Segment] = Cache(messages)
         self.counts: Cache[Entry] = Cache(messages)
         self.rewrites: Cache[Any] = Cache(messages * _REWRITE_BYTES_PER_MESSAGE)
 
@@ -78,7 +78,7 @@ class Fitter:
 
     def count(self, body: bytes, caller: Caller = ANYONE) -> int:
         """The estimate for a whole request. Raises `UnreadableRequestError`."""
-        request = split(body, self.caches.blocks, caller.tenant)
+        request = split(body, self.caches.segments, caller.tenant)
         model = self.limits.lookup(request.model, caller.backends)
         return self.ledger(request, model, caller.tenant).total()
 
@@ -115,7 +115,7 @@ class Fitter:
         if len(body) > self.settings.max_body_bytes:
             return FitResult(body, Outcome.TOO_LARGE)
         try:
-            request = split(body, self.caches.blocks, caller.tenant)
+            request = split(body, self.caches.segments, caller.tenant)
             model = self.limits.lookup(request.model, caller.backends)
             if self._selection.is_excluded(model):
                 return FitResult(body, Outcome.EXCLUDED)

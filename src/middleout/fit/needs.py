@@ -4,6 +4,7 @@ The core states its needs in a result that is already safe to send, unless it ha
 edge meets those that it can, and calls the core once more.
 """
 
+import hashlib
 from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
@@ -16,6 +17,10 @@ class Block(NamedTuple):
     kind: Literal["block", "raw"]
     key: str
     text: str
+
+
+def block_key(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
 class Run(NamedTuple):

@@ -75,7 +75,7 @@ class Rewrites:
     def finish(self, draft: Draft) -> Rewrite:
         if not draft.message:
             return _UNCHANGED
-        key = hash(self.ledger.salt + draft.message)
+        key = self.ledger.key_of(draft.message)
         return Rewrite(
             draft.message, self.ledger.measure(draft.message), key, draft.savings, draft.blocks
         )

@@ -4,9 +4,12 @@ import logging
 import threading
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from middleout.admin.tokens import is_api_on
 from middleout.api import check_engines, library_paths, load_with_library
 from middleout.config.overrides import Overrides, decode_overrides, overridden, restraints
+from middleout.config.references import check_references
 from middleout.config.schema import Config
 from middleout.config.validate import ConfigError
 from middleout.config.watch import POLL_SECONDS, FileWatch
@@ -21,11 +24,16 @@ Loaded = tuple[Config, LibraryFiles]
 _FIXED_AT_START = "listen", "tracing", "store"
 
 
+def _with_fixed_parts(file: Config, running: Config) -> Config:
+    return replace(file, **{key: getattr(running, key) for key in _FIXED_AT_START})
+
+
 class State:
     def __init__(
         self, path: Path | None, last_good: Loaded | None = None, *, fits: bool = True
     ) -> None:
-        """A worker that is replaced while the file is broken starts from `last_good`.
+        """`last_good` is a supervisor's: its listeners and store hold, and so does the rest of it
+        while the file is broken.
 
         A supervisor `fits` no traffic: it loads no vocabulary ahead, and leaves logging to workers.
         """
@@ -40,6 +48,8 @@ class State:
             if last_good is None:
                 raise
             (self.file, files), self._file_is_current = last_good, False
+        if last_good:
+            self.file = _with_fixed_parts(self.file, last_good[0])
         configure_logs(self.file.log.level)
         self._watch = FileWatch(lambda: [path, *library_paths(self.file)] if path else [])
         self.store = open_store(self.file.store)
@@ -102,6 +112,8 @@ class State:
         for key in _FIXED_AT_START:
             if getattr(file, key) != getattr(self.file, key):
                 self._log(logging.WARNING, "restart_needed", key=key)
+        file = _with_fixed_parts(file, self.file)
+        check_references(file)
         replaced = tracker = self.tracker
         if file.limits != tracker.settings:
             tracker = Tracker(file.limits, self._on_new_limits, previous=tracker)

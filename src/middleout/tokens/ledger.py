@@ -29,7 +29,7 @@ class Ledger:
         self.request = request
         self.estimator = estimator
         self.work = work
-        self.salt = b"%b%d:%b" % (estimator.salt, len(tenant), tenant.encode())
+        self._salt = b"%b%d:%b" % (estimator.salt, len(tenant), tenant.encode())
         self.edits: dict[int, bytes] = {}
         """The messages that have been rewritten, by index. Counts are of these new bytes."""
         self.tools = b""
@@ -39,7 +39,7 @@ class Ledger:
         self._sizes = request.history.lengths
         work.messages = len(self._sizes)
         work.spend(work.messages * PER_SEEN_MESSAGE)
-        self.keys = request.message_keys(self.salt)
+        self.keys = request.message_keys(self._salt)
         self._oldest_cached = work.messages - cache.request_share
         entries: list[Any] = cache.recent(self.keys)
         for index in _gaps(entries):
@@ -48,6 +48,10 @@ class Ledger:
         self._counts: list[int] = list(map(itemgetter(1), entries))
         self._is_all_counted = False
         self._preamble: dict[int | None, int] = {}
+
+    def key_of(self, data: bytes) -> int:
+        """A cache key that is this tenant's and this estimator's alone."""
+        return hash(self._salt + data)
 
     def tokens(self, index: int) -> int:
         """The cost of one message."""
@@ -78,7 +82,7 @@ class Ledger:
         """The cost of all but the messages, if the history opens with the one at `first`."""
         system = first if self.roles.startswith(SYSTEM, first) else None
         if system not in self._preamble:
-            key = hash((hash(self.salt + self._declared), system is not None and self.keys[system]))
+            key = hash((self.key_of(self._declared), system is not None and self.keys[system]))
             self._preamble[system] = self._cached(key, lambda: self._count_preamble(system))
         return self._preamble[system]
 
@@ -100,7 +104,7 @@ class Ledger:
 
     def cost_of(self, message: bytes) -> int:
         """`measure`, for a message that many requests will use."""
-        return self._cached(hash(self.salt + message + b"."), lambda: self.measure(message))
+        return self._cached(self.key_of(message + b"."), lambda: self.measure(message))
 
     def current(self, index: int) -> bytes:
         return self.edits.get(index) or self.request.message(index)

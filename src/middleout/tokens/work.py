@@ -13,7 +13,10 @@ LOADING = 10_000_000
 
 
 class OverAllowanceError(Exception):
-    """The request needs more work than the caller allowed. What was done so far is cached."""
+    """The request needs more work than the caller allowed, who fits it again with the same `Work`.
+
+    Cached steps aren't run again then, so they may leave traces only in the cache and in `Work`.
+    """
 
 
 class Work(Struct):
@@ -24,6 +27,9 @@ class Work(Struct):
     cache_misses: int = 0
     engine_runs: dict[tuple[str, str], int] = field(default_factory=dict)
     """By engine and status. Cached results aren't runs."""
+
+    raw_outputs: list[str] = field(default_factory=list)
+    """What `rtk` has filtered, under a profile that retains it."""
 
     @property
     def cache_hits(self) -> int:

@@ -1,6 +1,5 @@
 """Run engines on the texts of one message."""
 
-import hashlib
 from collections import Counter
 from dataclasses import replace
 from functools import partial
@@ -10,13 +9,9 @@ from middleout.chat.texts import RawMessage
 from middleout.engines.context import Context
 from middleout.engines.contract import Engine
 from middleout.engines.pipeline import Pipeline, Status
-from middleout.fit.needs import Block, Run, Supplies
+from middleout.fit.needs import Block, Run, Supplies, block_key
 from middleout.fit.rewrites import Draft, Rewrites
 from middleout.fit.shrink.stages import Engines
-
-
-def block_key(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
 class Editor:
@@ -53,7 +48,7 @@ class Editor:
             if result.text != text:
                 changes.append((span, result.text))
                 if self.retains and "rtk" in saved:
-                    self._needs.blocks.append(Block("raw", block_key(text), text))
+                    self._ledger.work.raw_outputs.append(text)
         edited = message.with_texts(changes) if changes else b""
         blocks = tuple(
             Block("block", k, text) for k, text in offered.items() if k.encode() in edited
@@ -84,8 +79,7 @@ class Editor:
         """A slow engine's result if the edge has it; until then, the text as it is."""
         if self._supplies.runs is None:
             return engine.run(text, context)
-        digest = hash(self._ledger.salt + text.encode())
-        key = hash((id(engine), context.command, context.tool, digest))
+        key = hash((id(engine), context.command, context.tool, self._ledger.key_of(text.encode())))
         if key not in self._supplies.runs:
             self._needs.runs[key] = Run(engine.id, partial(engine.run, text, context))
             self._is_waiting = True

@@ -43,7 +43,7 @@ class Shrinker:
         if not stages.for_tools and not stages.keeps_blocks:
             return ()
         original = ledger.request.original_value("tools")
-        key = hash((stages.tag, hash(ledger.salt + original)))
+        key = hash((stages.tag, ledger.key_of(original)))
         if (tools := self._rewrites.recall(key)) is None:
             ledger.work.spend(2 * len(original))
             tools = prepare_tools(original, stages, ledger.estimator.count)

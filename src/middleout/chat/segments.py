@@ -1,7 +1,7 @@
 """Remember where the messages lie in a large body, so that its next turn needn't be parsed whole.
 
-A body is cut into blocks at fixed offsets. Each is named by a hash of all the bytes up to its end,
-so a block that has been seen holds the same messages in the same places. No text is kept.
+A body is cut into segments at fixed offsets. Each is named by a hash of all the bytes up to its
+end, so one that has been seen holds the same messages in the same places. No text is kept.
 """
 
 from array import array
@@ -15,12 +15,12 @@ from msgspec import Struct
 from middleout.cache import Cache
 from middleout.chat.layout import Container
 
-BLOCK_BYTES = 1 << 20  # parsing this much takes under a millisecond
+SEGMENT_BYTES = 1 << 20  # parsing this much takes under a millisecond
 _SALT = token_bytes(16)
 
 
-class Block(Struct):
-    """The messages that end in one block."""
+class Segment(Struct):
+    """The messages that end in one segment."""
 
     starts: "array[int]"
     lengths: "array[int]"
@@ -28,21 +28,22 @@ class Block(Struct):
     """Their cache keys, after the salt that those were last made with."""
 
 
-class Blocks:
-    """One body's blocks."""
+class Segments:
+    """One body's segments."""
 
-    def __init__(self, body: bytes, cache: Cache[Block], tenant: str) -> None:
+    def __init__(self, body: bytes, cache: Cache[Segment], tenant: str) -> None:
         self._cache = cache
         self._names = list(_names(body, tenant))
-        self.known = [block for block in takewhile(bool, map(cache.get, self._names)) if block]
+        found = takewhile(bool, map(cache.get, self._names))
+        self.known = list(filter(None, found))
         """The leading ones that have been seen and, after `learn`, the rest."""
 
     def located(self) -> "tuple[array[int], array[int]]":
-        """The starts and lengths of the known blocks' messages."""
+        """The starts and lengths of the known segments' messages."""
         starts, lengths = array("I"), array("I")
-        for block in self.known:
-            starts += block.starts
-            lengths += block.lengths
+        for segment in self.known:
+            starts += segment.starts
+            lengths += segment.lengths
         return starts, lengths
 
     def learn(self, history: Container) -> None:
@@ -50,19 +51,19 @@ class Blocks:
         done = 0
         for number, name in enumerate(self._names):
             if number == len(self.known):
-                every, end = range(len(history.starts)), (number + 1) * BLOCK_BYTES
+                every, end = range(len(history.starts)), (number + 1) * SEGMENT_BYTES
                 # Strictly inside: what follows could still make a message longer.
                 span = slice(done, bisect_right(every, end - 1, key=history.item_end))
                 starts, lengths = history.starts[span], history.lengths[span]
-                self.known.append(Block(array("I", starts), array("I", lengths)))
-            block = self.known[number]
-            done += len(block.starts)
+                self.known.append(Segment(array("I", starts), array("I", lengths)))
+            segment = self.known[number]
+            done += len(segment.starts)
             if done <= self._cache.request_share:
-                self._cache.put(name, block, len(block.starts) + 1)
+                self._cache.put(name, segment, len(segment.starts) + 1)
 
 
 def _names(body: bytes, tenant: str) -> Iterator[int]:
     name, view = hash(_SALT + tenant.encode()), memoryview(body)
-    for end in range(BLOCK_BYTES, len(body) + 1, BLOCK_BYTES):
-        name = hash(b"%b%d:" % (_SALT, name) + view[end - BLOCK_BYTES : end])
+    for end in range(SEGMENT_BYTES, len(body) + 1, SEGMENT_BYTES):
+        name = hash(b"%b%d:" % (_SALT, name) + view[end - SEGMENT_BYTES : end])
         yield name
