@@ -76,13 +76,13 @@ static_resources:
                         initial_metadata:
                           # Says that part 3 is in place, so middleout can hang up after the body.
                           - {key: x-middleout-signal, value: metadata}
-                          # Saves a wait. Remove it if you change the mode below to a streamed one.
-                          - {key: x-middleout-mode, value: buffered}
+                          # Says that a buffered body follows, which saves a wait.
+                          - {key: x-middleout-buffered, value: "%REQ(content-length)%"}
                           # How long it may make a request wait for a summary: max_message_timeout.
                           - {key: x-middleout-max-wait, value: "125"}
                       processing_mode:
                         request_header_mode: SEND
-                        # BUFFERED works too, but answers 413 to a body over the buffer limit.
+                        # docs/envoy.md compares the other modes, and says what they need.
                         request_body_mode: BUFFERED_PARTIAL
                         response_header_mode: SKIP
                       # If middleout is down or slow, the original request goes on.

@@ -77,7 +77,7 @@ static_resources:
                         envoy_grpc: {cluster_name: middleout}
                         initial_metadata:
                           - {key: x-middleout-signal, value: metadata}
-                          - {key: x-middleout-mode, value: buffered}
+                          - {key: x-middleout-buffered, value: "%REQ(content-length)%"}
                           - {key: x-middleout-max-wait, value: "125"}
                       processing_mode:
                         request_header_mode: SEND

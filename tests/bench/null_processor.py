@@ -1,6 +1,7 @@
 """A grpcio processor that does nothing, and hangs up as early as ours does.
 
-`plain` reads each event and answers it. `eager` answers the headers unread, as ours does.
+`plain` reads each event and answers it. `eager` answers the headers unread, as ours does
+for a small body.
 """
 
 import sys

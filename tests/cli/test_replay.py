@@ -31,6 +31,13 @@ def test_compares_profiles(tmp_path, name):
     assert "middle-out" not in table
 
 
+def test_a_profile_that_fits_nothing_has_no_means(tmp_path):
+    (tmp_path / "c.jsonl").write_text(LINES[1])
+    [row] = [line for line in replay(tmp_path / "c.jsonl").splitlines() if "uncached" in line]
+    plain, agent = row.split()[2:]
+    assert (plain, agent[0].isdigit()) == ("-", True)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -141,3 +141,8 @@ def test_limits_lie_above_what_users_bring():
 def test_count_says_why_it_cannot():
     with pytest.raises(UnreadableRequestError, match="messages"):
         fitter().count(b"{}")
+
+
+def test_a_byte_order_mark_stays_and_changes_nothing():
+    body, mark = encode(exchanges(20)), "\ufeff".encode()
+    assert fitter().fit(mark + body).body == mark + fitter().fit(body).body != mark + body

@@ -74,7 +74,7 @@ def test_damaged_json_is_forwarded_or_still_json(at, length, noise):
     body = whole[:at] + noise + whole[at + length :]
     fit = fitter(80).fit(body)
     if fit.changed:
-        before, after = (messages_of(b.decode(errors="replace")) for b in (body, fit.body))
+        before, after = (messages_of(b.decode("utf-8-sig", "replace")) for b in (body, fit.body))
         assert after[-1] == before[-1]
     else:
         assert fit.body == body

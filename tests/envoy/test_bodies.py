@@ -52,14 +52,12 @@ def test_ten_megabytes(envoy, backend):
 
 
 def test_requests_without_a_body_are_counted_as_such(envoy, processor, backend):
-    empty, cancelled = processor.outcomes("no_body"), processor.outcomes("cancelled")
+    empty, other = processor.outcomes("no_body"), processor.outcomes("other_route")
     for _ in range(20):
         assert (envoy.post(b"").status_code, envoy.http.get(CHAT).status_code) == (200, 200)
         assert backend.last.body == b""
-    total = empty + cancelled + 40
-    eventually(lambda: processor.outcomes("no_body") + processor.outcomes("cancelled") == total)
-    # Now and then gRPC reports Envoy's hanging up before our own write.
-    assert processor.outcomes("no_body") >= empty + 35
+    eventually(lambda: processor.outcomes("no_body") == empty + 20)
+    eventually(lambda: processor.outcomes("other_route") == other + 20)
 
 
 def test_a_stale_digest_is_removed(envoy, backend):
@@ -132,8 +130,6 @@ def test_a_body_over_our_limit_is_forwarded_whole(tmp_path, backend, mode):
         {"processing_mode": {"request_body_mode": "NONE"}},
         {"processing_mode": {"request_body_mode": "STREAMED"}, "observability_mode": True},
         {"processing_mode": {"request_body_mode": "BUFFERED", "request_header_mode": "SKIP"}},
-        # The shipped `x-middleout-mode: buffered` is still there, and no longer true.
-        {"processing_mode": {"request_body_mode": MODES[2], "request_trailer_mode": "SEND"}},
     ],
     ids=json.dumps,
 )
@@ -144,6 +140,19 @@ def test_modes_that_cannot_be_fitted_lose_nothing(folder, processor, backend, ch
     with envoy:
         assert envoy.post(in_chunks(body)).status_code == 200
         assert backend.last.body == body
+        eventually(lambda: processor.outcomes("unsupported_mode") == before + 1)
+        assert envoy.post(LONG).status_code == 200
+        assert backend.last.body == LONG
+
+
+def test_a_wrong_word_that_the_body_is_buffered_loses_nothing(folder, processor, backend):
+    envoy = Envoy(folder, processor.grpc, backend.port)
+    duplex = {"request_body_mode": "FULL_DUPLEX_STREAMED", "request_trailer_mode": "SEND"}
+    envoy.filter()["processing_mode"].update(duplex)
+    before = processor.outcomes("unsupported_mode")
+    with envoy:
+        assert envoy.post(LONG).status_code == 200
+        assert backend.last.body == LONG
         eventually(lambda: processor.outcomes("unsupported_mode") == before + 1)
 
 

@@ -95,8 +95,9 @@ def test_without_end_of_stream_only_the_length_proves_a_body_whole(length, outco
 
 
 def test_a_buffered_route_gets_its_reply_to_the_headers_once_and_unasked():
-    assert Exchange().stream.open() is None
-    exchange = Exchange(Route.from_call({"x-middleout-mode": "buffered"}))
+    for length in "", "0", "9999999", "%REQ(content-length)%", "²":
+        assert Exchange(Route(buffered=length)).stream.open() is None
+    exchange = Exchange(Route.from_call({"x-middleout-buffered": str(len(LONG))}))
     assert exchange.stream.open().WhichOneof("answer") == "request_headers"
     assert exchange.begin() == []
     [reply] = exchange.body(LONG, last=True)

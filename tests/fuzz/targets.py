@@ -57,7 +57,7 @@ def fitters():
 
 
 def _loads(body):
-    return json.loads(body.decode(errors="surrogateescape"), parse_int=str)
+    return json.loads(body.decode("utf-8-sig", "surrogateescape"), parse_int=str)
 
 
 def body(data):
@@ -114,9 +114,9 @@ def _events(data):
 def stream(data):
     """Whatever the chunks, Envoy ends up with the whole original or the whole fit."""
     data, ours, capacity = data.ljust(12, b"\0"), fitters()[0], Capacity(2000, used=1)
-    route = Route(is_buffered=bool(data[0] & 32))
+    route = Route(buffered="9" * bool(data[0] & 32))
     machine = (RetryStream if data[0] & 4 else Stream)(ours, route, Lease(capacity))
-    sent, echoed, replies = b"", b"", [machine.open()] * route.is_buffered
+    sent, echoed, replies = b"", b"", list(filter(None, [machine.open()]))
     for event in _events(data):
         if not machine.done:
             sent += event.request_body.body

@@ -178,3 +178,7 @@ def test_import_reads_version_1_and_notices_damage(tmp_path, lines, says):
         True,
         int(lines != VERSION_1),
     )
+
+
+def test_the_command_alone_shows_the_store():
+    assert b"0 of 2,147,483,648 bytes used" in middleout("store", check=True).stdout

@@ -71,7 +71,7 @@ class Envoy:
         if mode == "FULL_DUPLEX_STREAMED":
             self.filter()["processing_mode"]["request_trailer_mode"] = "SEND"
             told = self.filter()["grpc_service"].get("initial_metadata", [])
-            told[:] = [entry for entry in told if entry["key"] != "x-middleout-mode"]
+            told[:] = [entry for entry in told if entry["key"] != "x-middleout-buffered"]
         return self
 
     def use_response_headers(self):

@@ -1,6 +1,7 @@
 """A chat request split into raw messages and the few fields that decide a fit."""
 
 from array import array
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import repeat
 from operator import attrgetter, concat
@@ -171,7 +172,8 @@ def _parse(body: bytes) -> ChatRequest:
     try:
         fields = decode(_FIELDS, body)
     except UnreadableRequestError:
-        readable = mask_lone_surrogates(body)
+        # Many backends skip a byte order mark. Blanks in its place keep every offset.
+        readable = mask_lone_surrogates(body).removeprefix(BOM_UTF8).rjust(len(body))
         fields = decode(_FIELDS, readable)
     try:
         members = locate_members(readable, msgspec.structs.asdict(fields))

@@ -106,8 +106,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add_store_actions(store: argparse.ArgumentParser) -> None:
-    store.set_defaults(action="show", tenant=None, file=None)
     actions = store.add_subparsers(dest="action", metavar="ACTION")
+    store.set_defaults(action="show", tenant=None, file=None)
     show = actions.add_parser("show", help="items and bytes by tenant")
     clear = actions.add_parser("clear", help="remove a tenant's items")
     clear.add_argument("--all", action="store_true", help="clear every tenant")

@@ -80,17 +80,23 @@ def _conversations(path: Path, counter: Fitter) -> Iterator[Ledger]:
 
 
 def _print_summaries(summaries: list[Summary]) -> None:
-    formats = {
-        "requests": "{.requests:,}",
-        "oversized": "{.oversized:,}",
-        "can't be fitted": "{.unfittable_share:.1%}",
-        "opens with assistant": "{.opens_with_assistant_share:.1%}",
-        "target filled": "{.mean_fill:.1%}",
-        "messages kept": "{.mean_messages_kept:.1f}",
-        "uncached tokens": "{.mean_uncached_tokens:,.0f}",
-        "ms a request": "{.mean_milliseconds:.2f}",
-    }
-    rows = [(name, *map(form.format, summaries)) for name, form in formats.items()]
+    def row(name: str, form: str) -> tuple[str, ...]:
+        return name, *map(form.format, summaries)
+
+    def row_of_fitted(name: str, form: str) -> tuple[str, ...]:
+        """A mean over no requests would read as a win."""
+        return name, *(form.format(s) if s.mean_messages_kept else "-" for s in summaries)
+
+    rows = [
+        row("requests", "{.requests:,}"),
+        row("oversized", "{.oversized:,}"),
+        row("can't be fitted", "{.unfittable_share:.1%}"),
+        row_of_fitted("opens with assistant", "{.opens_with_assistant_share:.1%}"),
+        row_of_fitted("target filled", "{.mean_fill:.1%}"),
+        row_of_fitted("messages kept", "{.mean_messages_kept:.1f}"),
+        row_of_fitted("uncached tokens", "{.mean_uncached_tokens:,.0f}"),
+        row("ms a request", "{.mean_milliseconds:.2f}"),
+    ]
     for engine in sorted({engine for summary in summaries for engine in summary.mean_tokens_saved}):
         saved = (f"{summary.mean_tokens_saved.get(engine, 0):,.0f}" for summary in summaries)
         rows.append((f"saved by {engine}", *saved))

@@ -1,4 +1,4 @@
-"""What Envoy's own configuration tells us about a stream. A client can't set any of it."""
+"""What Envoy's own configuration tells us about a stream. A client sets only the length."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -25,8 +25,8 @@ class Route(Struct):
     backends: str | None = None
     max_wait: str = ""
     """The filter's max_message_timeout, in seconds, if it has one."""
-    is_buffered: bool = False
-    """The filter sends the headers and then a buffered body, so their reply is known unread."""
+    buffered: str = ""
+    """The request's content-length, if the filter buffers its body."""
 
     @classmethod
     def from_call(cls, metadata: Mapping[str, Any]) -> "Route":
@@ -37,7 +37,7 @@ class Route(Struct):
             metadata.get("x-middleout-route", ""),
             metadata.get("x-middleout-backends"),
             metadata.get("x-middleout-max-wait", ""),
-            metadata.get("x-middleout-mode") == "buffered",
+            metadata.get("x-middleout-buffered", ""),
         )
 
     def caller(self, notes: Mapping[str, Any], choice: bytes, tenant: str) -> Caller:

@@ -95,7 +95,6 @@ class Processor:
             if opening := stream.open():
                 ahead = read_ahead(context)
                 await context.write(opening)
-                stream.is_opened = True
             while not stream.done and await self._answer(stream, context, ahead):
                 pass
         finally:

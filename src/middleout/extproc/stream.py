@@ -32,9 +32,14 @@ from middleout.tokens.work import Work
 
 CHAT_PATH = "/v1/chat/completions"
 CHOICE_HEADER = "x-middle-out"
+_EARLY_BODY_BYTES = 256 << 10  # a larger one waits until we know that there is room for it
 _DIGEST_HEADERS = frozenset({"content-md5", "content-digest", "repr-digest", "digest"})
 
 Replies = Iterable[ProcessingResponse]
+
+
+def _length(header: str | bytes) -> int | None:
+    return int(header) if header.isascii() and header.isdigit() and len(header) < 20 else None
 
 
 class Job(Struct):
@@ -54,8 +59,7 @@ class Stream:
         """What earlier filters left in our namespace of the dynamic metadata."""
         self.unreported: FitResult | None = None
         """The request's fate, until the server takes it to log and count."""
-        self.is_opened = False
-        """Envoy has been sent the reply of `open`."""
+        self._has_answered_headers = False
         self._is_decided = False
         self._tenant = ""
         self.size = 0
@@ -74,8 +78,10 @@ class Stream:
         return self._is_over or not needed
 
     def open(self) -> ProcessingResponse | None:
-        """Envoy can be sending the body while we are still reading the headers."""
-        return UNCHANGED["request_headers"] if self.route.is_buffered else None
+        """The reply to the headers, if a small buffered body follows: Envoy can then be sending it
+        while we read them. Without a body to wait on, it would hang up before we had."""
+        self._has_answered_headers = 0 < (_length(self.route.buffered) or 0) <= _EARLY_BODY_BYTES
+        return UNCHANGED["request_headers"] if self._has_answered_headers else None
 
     def receive(self, message: ProcessingRequest) -> Replies | Job:
         if message.observability_mode:
@@ -118,9 +124,7 @@ class Stream:
     def close(self) -> None:
         """Envoy has gone, or we have."""
         if not self._is_decided:
-            # With no body to send, Envoy hangs up on our opening, maybe before we read anything.
-            is_empty = self.is_opened and not self.headers
-            self._pass(Outcome.NO_BODY if is_empty else Outcome.CANCELLED)
+            self._pass(Outcome.CANCELLED)
 
     @property
     def _is_holding(self) -> bool:
@@ -142,21 +146,21 @@ class Stream:
             self._pass(reason)
         elif self._is_holding:
             return ()  # the reply carries the new content-length, so it waits for the body
-        return () if self.route.is_buffered else [UNCHANGED["request_headers"]]
+        return () if self._has_answered_headers else [UNCHANGED["request_headers"]]
 
     def _reason_to_skip(self, *, has_body: bool) -> Outcome | None:
-        if not has_body:
-            return Outcome.NO_BODY
         path = self.headers.get(":path", b"").partition(b"?")[0].decode("latin-1")
         is_chat = path == CHAT_PATH or path in self._settings.paths
         if not is_chat or self.headers.get(":method") != b"POST":
             return Outcome.OTHER_ROUTE
         if not self._settings.enabled:
             return Outcome.DISABLED
+        if not has_body:
+            return Outcome.NO_BODY
         if self.headers.get("content-encoding", b"").lower() not in (b"", b"identity"):
             return Outcome.ENCODED
         # In duplex mode the reply to the headers carries the new length, so it mustn't have gone.
-        can_hold = self._mode == FULL_DUPLEX_STREAMED and not self.route.is_buffered
+        can_hold = self._mode == FULL_DUPLEX_STREAMED and not self._has_answered_headers
         if self._mode not in (BUFFERED, BUFFERED_PARTIAL) and not can_hold:
             return Outcome.UNSUPPORTED_MODE
         return self._reason_not_to_hold(self._declared_length() or 0)
@@ -167,8 +171,7 @@ class Stream:
         return None if self.lease.grow_to(size) else Outcome.OVERLOADED
 
     def _declared_length(self) -> int | None:
-        length = self.headers.get("content-length", b"")
-        return int(length) if length.isdigit() and len(length) < 20 else None
+        return _length(self.headers.get("content-length", b""))
 
     def _on_body(self, chunk: HttpBody) -> Replies | Job:
         data = chunk.body

@@ -36,6 +36,19 @@ COMMIT;
 _ONE = "tenant = ? AND kind = ? AND key = ?"
 
 
+def _use_write_ahead_log(db: sqlite3.Connection) -> None:
+    """If others are opening a new file too, SQLite refuses this at once, whatever its timeout."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)
+
+
 class SqliteStore(Store):
     def __init__(self, settings: Settings, path: Path) -> None:
         super().__init__(settings)
@@ -139,7 +152,7 @@ class SqliteStore(Store):
         if version > _VERSION:
             raise StoreError(f"{self._path}: it has format {version}, from a newer middleout")
         if version == 0:
-            db.execute("PRAGMA journal_mode = WAL")
+            _use_write_ahead_log(db)
             db.executescript(_SCHEMA)
         db.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
         return db

@@ -66,7 +66,7 @@ spec:
               envoy_grpc: {cluster_name: {{ quote $cluster }}, authority: {{ $host }}}
               initial_metadata:
                 - {key: x-middleout-signal, value: metadata}
-                - {key: x-middleout-mode, value: buffered}
+                - {key: x-middleout-buffered, value: "%REQ(content-length)%"}
                 - {key: x-middleout-max-wait, value: "125"}
             processing_mode:
               request_header_mode: SEND
