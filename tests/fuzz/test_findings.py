@@ -6,6 +6,10 @@ from tests.fuzz import targets
 
 FINDINGS = {
     "the retry filter in duplex mode swallowed the body": (targets.stream, b"\x05"),
+    "an escape with a capital U was masked, and so passed for JSON": (
+        targets.body,
+        targets.LONG.replace(b"And now?", rb"\u0041 \Ud83d"),
+    ),
 }
 
 

@@ -16,7 +16,7 @@ MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 # Escaped backslashes and whole pairs are matched first so that group 1 holds only lone halves.
 _SURROGATE = re.compile(
-    rb"\\(?:\\|ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE
+    rb"\\(?:\\|u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2})|(u(?i:d[89a-f][0-9a-f]{2})))"
 )
 
 
