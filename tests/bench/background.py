@@ -12,7 +12,7 @@ import psutil
 from middleout import Fitter
 from middleout.config.load import build_config
 from tests.bench.report import elapsed_ms, median_ms, p99, table
-from tests.bench.rig import Connection, Rig
+from tests.bench.rig import Connection, Rig, confine
 from tests.bench.workloads import config, workload
 from tests.support.backend import serving_json
 from tests.support.chats import HEADER, encode, exchanges, figures, merged
@@ -65,12 +65,6 @@ def _load_admin(port, seconds, cores):
             ).raise_for_status()
 
 
-def _confine(processes, cores):
-    for process in processes:
-        for thread in process.threads():
-            os.sched_setaffinity(thread.id, cores)
-
-
 def _beside_previews(connection, port, cores):
     client = multiprocessing.get_context("fork").Process(target=_load_admin, args=(port, 6, cores))
     client.start()
@@ -85,13 +79,13 @@ def _admin_apart(connection, processor):
     """With a core each, only something inside middleout could make one slow the other."""
     bench, cores = psutil.Process(), sorted(os.sched_getaffinity(0))
     everything = [bench, *bench.children(recursive=True)]
-    _confine(everything, cores[:1])
-    _confine([psutil.Process(processor.process.pid)], cores[1:])
+    confine(everything, cores[:1])
+    confine([psutil.Process(processor.process.pid)], cores[1:])
     rows = [
         ("nothing; requests on one core", *_latencies(connection, 4)),
         ("previews on another core", *_beside_previews(connection, processor.admin, cores[1:])),
     ]
-    _confine(everything, cores)
+    confine(everything, cores)
     return rows
 
 

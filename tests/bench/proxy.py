@@ -1,17 +1,21 @@
-"""Latency through Envoy: alone, with a processor that does nothing, and with ours."""
+"""Latency through Envoy: alone, with processors that do nothing, and with ours."""
 
+import os
 import statistics
 from functools import partial
 
+import psutil
+
 from tests.bench.peers import KEY, start_proxy
 from tests.bench.report import table
-from tests.bench.rig import Connection, Rig
+from tests.bench.rig import Connection, Rig, confine
 from tests.bench.workloads import SIZES, config, workload
 from tests.support.chats import encode
 from tests.support.programs import free_port
 
 _ROUNDS = 20
 _REQUESTS = {"2 KB": 3000, "64 KB": 1000, "640 KB": 300, "5 MB": 100}
+_OURS = "ours", "pinned"
 
 
 def p50s(lanes, make_body, requests):
@@ -30,45 +34,52 @@ def _null(rig, manner):
     return f"127.0.0.1:{port}"
 
 
+def _ports(rig):
+    pinned = rig.processor(config())
+    confine([psutil.Process(pinned.process.pid)], [max(os.sched_getaffinity(0))])
+    processors = {
+        "none": None,
+        "plain": _null(rig, "plain"),
+        "eager": _null(rig, "eager"),
+        "ours": rig.processor(config()).grpc,
+        "pinned": pinned.grpc,
+    }
+    envoys = {name: rig.envoy(address).port for name, address in processors.items()}
+    return envoys | {"backend": rig.backend, "litellm": start_proxy(rig)}
+
+
+def _rows(ports, name, work, make_body, *, fitted=True):
+    lanes = {
+        lane: partial(
+            Connection(port).post_ms,
+            fitted=fitted and lane in _OURS,
+            headers=f"authorization: Bearer {KEY}\r\n",
+        )
+        for lane, port in ports.items()
+    }
+    ms = dict(zip(lanes, p50s(lanes.values(), make_body, _REQUESTS[work.name]), strict=True))
+    plain, eager, ours, pinned = (ms[lane] - ms["none"] for lane in ("plain", "eager", *_OURS))
+    theirs, cold = ms["litellm"] - ms["backend"], ""
+    if fitted:
+        unseen = [work.body(work.unseen()) for _ in range(9)]
+        cold = statistics.median(map(lanes["ours"], unseen)) - ms["none"]
+    return (
+        (name, ms["none"], plain, eager, ours, pinned, cold, theirs),
+        (name, ours / plain, ours / eager, theirs / ours, theirs / pinned, theirs / plain),
+    )
+
+
 def main():
     with Rig() as rig:
-        addresses = None, _null(rig, "plain"), _null(rig, "eager"), rig.processor(config()).grpc
-        *others, ours = (Connection(rig.envoy(address).port) for address in addresses)
-        peer_ports = rig.backend, start_proxy(rig)
-        key = f"authorization: Bearer {KEY}\r\n"
+        ports, small = _ports(rig), workload("2 KB")
+        rows = [_rows(ports, work.name, work, work.body) for work in map(workload, SIZES)]
 
-        def row(name, work, make_body, *, fitted=True):
-            lanes = [partial(c.post_ms, fitted=fitted and c is ours) for c in (*others, ours)]
-            lanes += [partial(Connection(p).post_ms, fitted=False, headers=key) for p in peer_ports]
-            times = p50s(lanes, make_body, _REQUESTS[work.name])
-            none, nothing, eager, seen, alone, proxied = times
-            unseen = [work.body(work.unseen()) for _ in range(9 * fitted)]
-            cold = statistics.median(map(lanes[3], unseen)) if fitted else ""
-            added, theirs = seen - none, proxied - alone
-            ratios = added / (nothing - none), added / (eager - none), theirs / added
-            return name, none, nothing, eager, seen, cold, theirs, *ratios
+        def fitting():
+            return encode(small.next_turn(), model="64 KB")
 
-        small = workload("2 KB")
-        rows = [
-            row(
-                "2 KB that fits",
-                small,
-                lambda: encode(small.next_turn(), model="64 KB"),
-                fitted=False,
-            )
-        ]
-        rows += [row(work.name, work, work.body) for work in map(workload, SIZES)]
-    header = (
-        "Body",
-        "No processor",
-        "Does nothing",
-        "eagerly",
-        "Next turn",
-        "Never seen",
-        "LiteLLM's proxy adds",
-    )
-    table(
-        "p50 ms through Envoy, one connection",
-        (*header, "Added ÷ nothing's", "÷ eager's", "LiteLLM's ÷ added"),
-        rows,
-    )
+        rows.append(_rows(ports, "2 KB that fits", small, fitting, fitted=False))
+    times, ratios = zip(*rows, strict=True)
+    added = "Does nothing", "eagerly", "Next turn", "pinned", "Never seen", "LiteLLM's proxy"
+    table("p50 ms of Envoy alone, and what each adds", ("Body", "Envoy alone", *added), times)
+    header = "Next turn ÷ nothing", "÷ eager", "LiteLLM ÷ next turn", "÷ pinned", "÷ nothing"
+    table("Ratios of what is added", ("Body", *header), ratios)

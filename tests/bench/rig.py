@@ -1,5 +1,6 @@
 """Real processes for the benchmarks, and a client that adds almost nothing to their times."""
 
+import os
 import socket
 import sys
 import tempfile
@@ -11,6 +12,12 @@ from pathlib import Path
 from tests.support.envoy import CHAT, Envoy
 from tests.support.processor import Processor
 from tests.support.programs import eventually, free_port, running
+
+
+def confine(processes, cores):
+    for process in processes:
+        for thread in process.threads():
+            os.sched_setaffinity(thread.id, cores)
 
 
 class Connection:
