@@ -47,15 +47,15 @@ def test_slow(envoy, processor, backend):
 
 
 def test_killed_while_it_holds_the_body(envoy, processor, backend):
-    stat = "http.chat.ext_proc.stream_msgs_sent"
+    stat, replies = (f"http.chat.ext_proc.stream_msgs_{way}" for way in ("sent", "received"))
 
     def body():
         yield LONG[:100]
-        eventually(lambda: processor.metric("open_streams") == 1)
+        eventually(lambda: envoy.stat(replies) == answered + 1)  # or Envoy would keep the body
         processor.process.send_signal(signal.SIGSTOP)
         yield LONG[100:]
 
-    sent = envoy.stat(stat)
+    sent, answered = envoy.stat(stat), envoy.stat(replies)
     with ThreadPoolExecutor() as pool:
         response = pool.submit(envoy.post, body())
         eventually(lambda: envoy.stat(stat) == sent + 2)
