@@ -74,6 +74,7 @@ UNTOUCHED = {
     "encoded": (gzip.compress(LONG), {"content-encoding": "gzip"}),
     "unknown_model": (encode(exchanges(20), model="other"), {}),
     "no_room": (encode(exchanges(20), max_tokens=1000), {}),
+    "no_body": (b"", {}),
 }
 
 

@@ -11,7 +11,6 @@ import pytest
 
 from middleout.extproc.signal import BACKEND_HEADER, MODEL_HEADER
 from tests.helm.rendered import ISTIO, as_istio, config_text, render, sidecar_patch
-from tests.support.backend import Backend
 from tests.support.chats import HEADER, encode, exchanges, figures, fitter, settings
 from tests.support.envoy import Envoy
 from tests.support.processor import Processor
@@ -19,12 +18,6 @@ from tests.support.programs import eventually, free_port, get, running
 
 LONG = encode(exchanges(20))
 FITTED = fitter().fit(LONG)
-
-
-@pytest.fixture(scope="module")
-def backend():
-    with Backend() as backend:
-        yield backend
 
 
 @pytest.fixture(scope="module")

@@ -145,10 +145,8 @@ def split(body: bytes, seen: Cache[Segment] | None = None, tenant: str = "") -> 
     if seen is None or len(body) < SEGMENT_BYTES:
         return _parse(body)
     segments = Segments(body, seen, tenant)
-    try:
-        request = _parse_after(body, *segments.located())
-    except UnreadableRequestError:
-        return _parse(body)  # for an error with the real body's offsets
+    starts, lengths = segments.located()
+    request = _parse_after(body, starts, lengths) if starts else _parse(body)
     segments.learn(request.history)
     request._segments = segments.known
     return request
@@ -156,10 +154,11 @@ def split(body: bytes, seen: Cache[Segment] | None = None, tenant: str = "") -> 
 
 def _parse_after(body: bytes, starts: "array[int]", lengths: "array[int]") -> ChatRequest:
     """Parse all but the messages that are known to lie at `starts`, and add the rest to those."""
-    if not starts:
-        return _parse(body)
-    # The last of them stays, in the first one's place, so that the commas still add up.
-    request = _parse(body[: starts[0]] + memoryview(body)[starts[-1] :])
+    try:
+        # The last of them stays, in the first one's place, so that the commas still add up.
+        request = _parse(body[: starts[0]] + memoryview(body)[starts[-1] :])
+    except UnreadableRequestError:
+        return _parse(body)  # for an error with the real body's offsets
     parsed, gap = request.history, starts[-1] - starts[0]
     starts.extend([start + gap for start in parsed.starts[1:]])
     lengths.extend(parsed.lengths[1:])

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from middleout.fit.frame import Frame
 from middleout.fit.grid import CELLS_PER_WINDOW, Grid
@@ -48,11 +48,8 @@ class Cuts:
 
     def _first(self, grid: Grid | None, earliest: int, fits: Callable[[int], bool]) -> int | None:
         # The next grid line may lie inside the newest unit; then any allowed cut will do.
-        for each in filter(None, (grid, self._by_messages(1))):
-            for cut in each.cuts(earliest):
-                if fits(cut):
-                    return cut
-        return None
+        candidates = chain(grid.cuts(earliest) if grid else (), self._by_messages(1).cuts(earliest))
+        return next(filter(fits, candidates), None)
 
     def _by_messages(self, spacing: int) -> Grid:
         return Grid(self._frame, range(self._size + 1), max(1, spacing))

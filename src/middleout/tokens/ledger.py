@@ -122,9 +122,7 @@ class Ledger:
     def _counted(self, span: range) -> list[int]:
         counts = self._counts[span.start : span.stop]
         if not self._is_all_counted:
-            place = -1
-            for _ in range(counts.count(0)):
-                place = counts.index(0, place + 1)
+            for place in () if all(counts) else _gaps(counts):
                 counts[place] = self.tokens(span.start + place)
             self._is_all_counted = len(counts) == len(self._counts)
         return counts

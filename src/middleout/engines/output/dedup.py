@@ -59,8 +59,8 @@ class SessionDedup(Engine[DedupSettings]):
         shown = _Shown(self.settings.min_chars, most_chars)
         return [unwrap(text).map(shown.spell_out).text for text in texts]
 
-    def has_reference(self, message: bytes) -> bool:
-        return _NOTE.encode() in message
+    def has_reference(self, data: bytes) -> bool:
+        return _NOTE.encode() in data
 
     def may_replace(self, text: str, context: Context) -> bool:
         if not self.settings.min_chars <= len(text) <= self.max_chars:
@@ -114,11 +114,11 @@ class _Shown:
         """The reverse of `add`."""
         is_quoted = text.startswith('"[') and _NOTE in text and minify_json(text) == text
         result = []
-        for line in [msgspec.json.decode(text)] if is_quoted else text.split("\n"):
-            if repeat := self._referred_to(line):
+        for line in text.split("\n"):
+            if repeat := self._referred_to(msgspec.json.decode(line) if is_quoted else line):
                 self._lines.append(None)
             else:
-                self._show(line := text if is_quoted else line)
+                self._show(line)
             result += repeat or [line]
         self._lines.append(None)
         return "\n".join(result)

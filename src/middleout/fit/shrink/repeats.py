@@ -49,6 +49,8 @@ class Repeats:
 
     def spelled_out(self, most_chars: int) -> dict[int, bytes]:
         """The messages that hold references, with the text put back."""
+        if not self._engine.has_reference(self._ledger.request.body):
+            return {}
         outputs = self._all_outputs(range(len(self._ledger.roles)))
         texts = self._engine.undo((text for _, _, text, _ in outputs), most_chars)
         return self._edited(outputs, texts)
