@@ -15,7 +15,8 @@ from msgspec import Struct
 from middleout.cache import Cache
 from middleout.chat.layout import Container
 
-SEGMENT_BYTES = 1 << 20  # parsing this much takes under a millisecond
+SEGMENT_BYTES = 128 << 10  # with smaller ones, looking them up costs what parsing less saves
+_OWN_WEIGHT = 3  # in the cache, an empty one takes the room of this many messages
 _SALT = token_bytes(16)
 
 
@@ -48,7 +49,7 @@ class Segments:
 
     def learn(self, history: Container) -> None:
         """`history` is where the body's messages have turned out to lie."""
-        done = 0
+        done, share = 0, self._cache.request_share
         for number, name in enumerate(self._names):
             if number == len(self.known):
                 every, end = range(len(history.starts)), (number + 1) * SEGMENT_BYTES
@@ -58,8 +59,9 @@ class Segments:
                 self.known.append(Segment(array("I", starts), array("I", lengths)))
             segment = self.known[number]
             done += len(segment.starts)
-            if done <= self._cache.request_share:
-                self._cache.put(name, segment, len(segment.starts) + 1)
+            share -= (weight := len(segment.starts) + _OWN_WEIGHT)
+            if share >= 0:
+                self._cache.put(name, segment, weight)
 
 
 def _names(body: bytes, tenant: str) -> Iterator[int]:

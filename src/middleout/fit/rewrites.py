@@ -54,6 +54,23 @@ class Rewrites:
             if rewrite.message:
                 self.put(indices[place], rewrite)
 
+    def apply_together(
+        self, run: range, key: int, keys: Callable[[], list[int]], draft: Callable[[int], Draft]
+    ) -> None:
+        """`apply`, in one look-up once each message has been seen. `key` stands for all `keys`."""
+        [changed] = self._cache.recent([key])
+        if changed is None:
+            found: list[Any] = self._cache.recent(each := keys())
+            if None in found:
+                self.apply(run, each, draft)
+                return
+            changed = [(offset, rewrite) for offset, rewrite in enumerate(found) if rewrite.message]
+            self.remember(
+                key, changed, _ENTRY_BYTES * len(changed)
+            )  # their text is counted already
+        for offset, rewrite in changed:
+            self.put(run[offset], rewrite)
+
     def put(self, index: int, rewrite: Rewrite) -> None:
         if earlier := self._applied.get(index):
             savings, blocks = earlier.savings + rewrite.savings, earlier.blocks + rewrite.blocks

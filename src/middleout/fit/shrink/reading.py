@@ -29,6 +29,11 @@ class Reading:
         span = slice(indices.start, indices.stop)
         return list(map(hash, zip(self._keys[span], self._answered_keys[span], repeat(tag))))
 
+    def joint_key(self, indices: range, tag: int) -> int:
+        """One key that covers all of theirs: only the first can answer a message outside them."""
+        start = indices.start
+        return hash((tag, self._answered_keys[start], tuple(self._keys[start : indices.stop])))
+
     @cached_property
     def _first_results(self) -> dict[int, int]:
         """For each of several results in a row, where the first of them is."""

@@ -4,6 +4,8 @@ A message's first rewrite depends only on it and on what it answers. Whatever go
 refers to other messages, moves a grid cell at a time.
 """
 
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 from middleout.chat.message import ASSISTANT, CALL, RESULT, USER
@@ -19,6 +21,7 @@ from middleout.fit.shrink.tools import prepare_tools
 from middleout.tokens.work import LOADING
 
 _YOUNG_CELLS = 2  # the one that is filling, and a whole one before it
+_RUN_MESSAGES = 128  # are looked up together
 
 
 class Shrinker:
@@ -55,10 +58,9 @@ class Shrinker:
 
     def each_message(self) -> None:
         if engines := self._stages.fresh:
-            every = range(len(self._ledger.roles))
-            self._rewrites.apply(
-                every,
-                self._reading.keys(every, self._tag),
+            self._apply(
+                range(len(self._ledger.roles)),
+                self._tag,
                 lambda index: self._editor.shrink(index, engines, self._reading.context(index)),
             )
 
@@ -96,6 +98,13 @@ class Shrinker:
             return request
         return split(request.splice(Plan([range(len(self._ledger.roles))]).pieces(edits), {}))
 
+    def _apply(self, indices: range, tag: int, draft: Callable[[int], Draft]) -> None:
+        reading = self._reading
+        for start in range(0, len(indices), _RUN_MESSAGES):
+            run = indices[start : start + _RUN_MESSAGES]
+            keys = partial(reading.keys, run, tag)
+            self._rewrites.apply_together(run, reading.joint_key(run, tag), keys, draft)
+
     def _age(self, cell: range) -> None:
         stages = self._stages
         if not stages.aged and not stages.prose:
@@ -108,7 +117,7 @@ class Shrinker:
             return self._editor.shrink(index, stages.aged, context)
 
         for run in self._open_to_change(cell):
-            self._rewrites.apply(run, self._reading.keys(run, self._tag + 1), age)
+            self._apply(run, self._tag + 1, age)
 
     def _picture(self, cell: range) -> None:
         engine, roles = self._stages.picture, self._ledger.roles
