@@ -52,6 +52,10 @@ class Message(msgspec.Struct, omit_defaults=True, gc=False):
         return [self.content] if isinstance(self.content, str) else self.content or []
 
     @property
+    def texts(self) -> list[str]:
+        return [text for text in map(text_of, self.parts) if text is not None]
+
+    @property
     def calls(self) -> list[dict[str, Any]]:
         legacy = [] if self.function_call is None else [self.function_call]
         return [*(self.tool_calls or ()), *legacy]

@@ -50,11 +50,6 @@ class RawMessage:
     def text(self, span: slice) -> str:
         return decode(_STRING, b'"%s"' % self._readable[span])
 
-    def sole_text(self) -> str | None:
-        """The content, if it is a plain string."""
-        content = decode(ANY, self._values["content"]) if "content" in self._values else None
-        return content if isinstance(content, str) else None
-
     def with_content(self, content: bytes) -> bytes:
         return b"".join(self._members.edit(self.original, {"content": [content]}))
 
@@ -63,7 +58,12 @@ class RawMessage:
         characters = _CHARACTERS.match(self._readable, start, limit)
         return characters.end() if characters else start
 
-    def with_texts(self, changes: list[tuple[slice, str]]) -> bytes:
+    def with_texts(self, changes: Mapping[int, str]) -> bytes:
+        """The message with new text at some places of its `Message.texts`."""
+        spans = self.text_spans()
+        return self.with_spans([(spans[place], changes[place]) for place in sorted(changes)])
+
+    def with_spans(self, changes: list[tuple[slice, str]]) -> bytes:
         """The message with each span, in order, holding new text."""
         chunks, position = [], 0
         for span, text in changes:

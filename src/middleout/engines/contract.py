@@ -22,6 +22,7 @@ class Engine(ABC, Generic[S]):
     takes: ClassVar[Kind]
     Settings: ClassVar[type[Any]] = EngineSettings
     by_age: ClassVar[bool] = False  # meant for old messages only
+    is_quick: ClassVar[bool] = False  # mostly finds nothing to change, sooner than a text is judged
     is_slow: ClassVar[bool] = False  # runs in the background, and no request waits long for it
     keeps_blocks: ClassVar[bool] = False  # uses `Context.keep`
     max_chars: ClassVar[int] = 8 << 20

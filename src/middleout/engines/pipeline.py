@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Protocol
 
 from middleout.engines.context import Context, Kind
-from middleout.engines.envelope import Envelope, unwrap
+from middleout.engines.envelope import unwrap
 from middleout.engines.exact import must_stay_exact
 from middleout.tokens.vocabulary import CountText
 
@@ -20,6 +20,8 @@ class Runnable(Protocol):
     def takes(self) -> Kind: ...
     @property
     def max_chars(self) -> int: ...
+    @property
+    def is_quick(self) -> bool: ...
     def run(self, text: str, context: Context) -> str: ...
 
 
@@ -28,6 +30,9 @@ class Status(StrEnum):
     NO_GAIN = "no gain"
     SKIPPED = "skipped"
     FAILED = "failed"
+
+
+_EXACT = Status.SKIPPED, "must stay exact"
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,29 +89,33 @@ class _Draft:
         self.counts = {} if tokens is None else {text: tokens}
         self._context = context
         self._count = count
-        self._envelope: Envelope | None = None
-        self._exact = False
+        self._envelope = unwrap(text)
+        self._exact: bool | None = None
 
     def offer(self, engine: Runnable) -> tuple[Status, str]:
         if engine.takes is not self._context.kind:
             return Status.SKIPPED, f"takes {engine.takes}"
         if len(self.text) > engine.max_chars:
             return Status.SKIPPED, "too large"
-        if self._envelope is None:  # judged once, as it came, and only if an engine wants it
-            self._envelope = unwrap(self.text)
-            self._exact = must_stay_exact(self._envelope.content, self._context)
-        if self._exact:
-            return Status.SKIPPED, "must stay exact"
+        if not engine.is_quick and self._is_exact():
+            return _EXACT
         try:
             envelope = self._envelope.map(lambda body: engine.run(body, self._context))
             text = envelope.text
         except Exception as error:  # a broken engine must cost a saving, never a request
             return Status.FAILED, type(error).__name__
+        if text != self.text and self._is_exact():
+            return _EXACT
         # Some backends refuse an empty message.
         if text == self.text or not text.strip() or self._tokens(text) >= self._tokens(self.text):
             return Status.NO_GAIN, ""
         self.text, self._envelope = text, envelope
         return Status.SAVED, ""
+
+    def _is_exact(self) -> bool:
+        if self._exact is None:  # judged once, and before any change
+            self._exact = must_stay_exact(self._envelope.content, self._context)
+        return self._exact
 
     def _tokens(self, text: str) -> int:
         if text not in self.counts:

@@ -52,4 +52,4 @@ def _clipped(message: RawMessage, spans: list[slice], fraction: float) -> bytes:
         middle = slice(start, message.boundary(start, span.stop - side))
         if middle.stop - middle.start >= _SHORTEST_CLIP:
             changes.append((middle, f"\n{left_out(len(message.text(middle)), 'character')}\n"))
-    return message.with_texts(changes)
+    return message.with_spans(changes)

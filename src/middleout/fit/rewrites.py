@@ -65,9 +65,8 @@ class Rewrites:
                 self.apply(run, each, draft)
                 return
             changed = [(offset, rewrite) for offset, rewrite in enumerate(found) if rewrite.message]
-            self.remember(
-                key, changed, _ENTRY_BYTES * len(changed)
-            )  # their text is counted already
+            # Their text is in this generation already, and has been weighed.
+            self.remember(key, changed, _ENTRY_BYTES * len(changed))
         for offset, rewrite in changed:
             self.put(run[offset], rewrite)
 

@@ -164,7 +164,7 @@ def _as_turn(message: Message) -> Turn:
     """The message as backends hand it to a template: text joined, arguments parsed."""
     turn: Turn = msgspec.to_builtins(message)
     turn["role"] = {"developer": "system", "function": "tool"}.get(message.role, message.role)
-    turn["content"] = "\n".join(t for t in map(text_of, message.parts) if t is not None)
+    turn["content"] = "\n".join(message.texts)
     if message.function_call is not None:
         turn["tool_calls"] = [{"id": PROBE_CALL_ID, "function": turn.pop("function_call")}]
     for call in turn.get("tool_calls", ()):

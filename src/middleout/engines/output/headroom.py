@@ -17,6 +17,7 @@ class HeadroomSettings(EngineSettings, frozen=True):
 class Headroom(Engine[HeadroomSettings]):
     id = "headroom"
     takes = Kind.OUTPUT
+    is_quick = True
     Settings = HeadroomSettings
 
     def run(self, text: str, context: Context) -> str:

@@ -14,6 +14,7 @@ _BLANK_RUN = re.compile(r"\n\n\n+")
 class Lite(Engine[EngineSettings]):
     id = "lite"
     takes = Kind.OUTPUT
+    is_quick = True
 
     def run(self, text: str, context: Context) -> str:
         if minified := minify_json(text):

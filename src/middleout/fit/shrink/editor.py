@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from middleout.chat.message import decode_message
 from middleout.chat.texts import RawMessage
 from middleout.engines.context import Context
 from middleout.engines.contract import Engine
@@ -28,9 +29,9 @@ class Editor:
         engines = tuple(e for e in engines if context and e.takes is context.kind)
         if not context or not engines:
             return Draft()
-        message, self._is_waiting = RawMessage(self._ledger.current(index)), False
+        raw, self._is_waiting = self._ledger.current(index), False
         pipeline = Pipeline(_Supplied(e, self) if e.is_slow else e for e in engines)
-        changes, offered = [], {}
+        changes, offered = {}, {}
         saved: Counter[str] = Counter()
 
         def keep(text: str) -> str:
@@ -38,18 +39,17 @@ class Editor:
             return key
 
         context = replace(context, keep=keep) if self.keeps else context
-        for span in message.text_spans():
-            text = message.text(span)
+        for place, text in enumerate(decode_message(raw).texts):
             result = pipeline.run(text, context, self._ledger.estimator.count)
             for step in result.steps:
                 self._ledger.work.count_run(step.engine, step.status)
                 if step.status is Status.SAVED:
                     saved[step.engine] += step.tokens_saved
             if result.text != text:
-                changes.append((span, result.text))
+                changes[place] = result.text
                 if self.retains and "rtk" in saved:
                     self._ledger.work.raw_outputs.append(text)
-        edited = message.with_texts(changes) if changes else b""
+        edited = RawMessage(raw).with_texts(changes) if changes else b""
         blocks = tuple(
             Block("block", k, text) for k, text in offered.items() if k.encode() in edited
         )
@@ -59,9 +59,9 @@ class Editor:
         """The message with its one text as content parts, if the model charges less for those."""
         if context is None:
             return Draft()
-        message, self._is_waiting = RawMessage(self._ledger.current(index)), False
-        text = message.sole_text()
-        if not text or len(text) > engine.max_chars:
+        raw, self._is_waiting = self._ledger.current(index), False
+        text = decode_message(raw).content
+        if not isinstance(text, str) or not 0 < len(text) <= engine.max_chars:
             return Draft()
         try:
             parts = self.run_slowly(engine, text, context)
@@ -70,7 +70,7 @@ class Editor:
             return Draft()
         if not parts or parts == text:
             return Draft(is_final=not self._is_waiting)
-        edited = message.with_content(parts.encode())
+        edited = RawMessage(raw).with_content(parts.encode())
         saved = self._ledger.tokens(index) - self._ledger.measure(edited)
         self._ledger.work.count_run(engine.id, Status.SAVED if saved > 0 else Status.NO_GAIN)
         return Draft(edited, ((engine.id, saved),)) if saved > 0 else Draft()
@@ -91,6 +91,7 @@ class _Supplied:
 
     def __init__(self, engine: Engine[Any], editor: Editor) -> None:
         self.id, self.takes, self.max_chars = engine.id, engine.takes, engine.max_chars
+        self.is_quick = False
         self._run = partial(editor.run_slowly, engine)
 
     def run(self, text: str, context: Context) -> str:

@@ -6,7 +6,7 @@ from itertools import repeat
 from typing import Any
 
 from middleout.chat.decoding import as_text
-from middleout.chat.message import ASSISTANT, CALL, RESULT, USER, Message, decode_message, text_of
+from middleout.chat.message import ASSISTANT, CALL, RESULT, USER, Message, decode_message
 from middleout.engines.context import Context, Kind
 from middleout.engines.origin import context_of_call, context_of_reply
 from middleout.tokens.ledger import Ledger
@@ -30,7 +30,7 @@ class Reading:
         return list(map(hash, zip(self._keys[span], self._answered_keys[span], repeat(tag))))
 
     def joint_key(self, indices: range, tag: int) -> int:
-        """One key that covers all of theirs: only the first can answer a message outside them."""
+        """One key for all of them. If any answers a message before them, so does the first."""
         start = indices.start
         return hash((tag, self._answered_keys[start], tuple(self._keys[start : indices.stop])))
 
@@ -70,7 +70,7 @@ class Reading:
         return contexts.get(as_text(self._decoded(index).tool_call_id))
 
     def _text(self, index: int) -> str:
-        return "\n".join(filter(None, map(text_of, self._decoded(index).parts)))
+        return "\n".join(filter(None, self._decoded(index).texts))
 
     def _decoded(self, index: int) -> Message:
         return decode_message(self._request.message(index))

@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from middleout.chat.message import decode_message
 from middleout.chat.texts import RawMessage
 from middleout.engines.context import Context, Kind
 from middleout.engines.output.dedup import SessionDedup
@@ -11,8 +12,8 @@ from middleout.engines.pipeline import Status
 from middleout.fit.rewrites import Draft, Rewrite, Rewrites
 from middleout.fit.shrink.reading import Reading
 
-_Output = tuple[int, slice, str, Context]
-"""A message's index, and where a text lies in it, with that text and its context."""
+_Output = tuple[int, int, str, Context]
+"""A message's index, and a text's place in it, with that text and its context."""
 
 _NEW_MESSAGES_SOUGHT = 12  # how far back to look for this cell as the turn before left it
 
@@ -80,21 +81,20 @@ class Repeats:
         return tuple(found)
 
     def _edited(self, outputs: list[_Output], texts: Sequence[str | None]) -> dict[int, bytes]:
-        changes: dict[int, list[tuple[slice, str]]] = {}
-        for (index, span, before, _), after in zip(outputs, texts, strict=True):
+        changes: dict[int, dict[int, str]] = {}
+        for (index, place, before, _), after in zip(outputs, texts, strict=True):
             if after is not None and after != before:
-                changes.setdefault(index, []).append((span, after))
+                changes.setdefault(index, {})[place] = after
         return {i: RawMessage(self._ledger.current(i)).with_texts(c) for i, c in changes.items()}
 
     def _all_outputs(self, indices: range) -> list[_Output]:
         return [(index, *output) for index in indices for output in self._outputs(index)]
 
-    def _outputs(self, index: int) -> list[tuple[slice, str, Context]]:
+    def _outputs(self, index: int) -> list[tuple[int, str, Context]]:
         raw = self._ledger.current(index)
         is_long = len(raw) >= self._engine.settings.min_chars or self._engine.has_reference(raw)
         context = is_long and self._reading.context(index)
         if not context or context.kind is not Kind.OUTPUT:
             return []
         self._ledger.work.spend(len(raw) // 4)
-        message = RawMessage(raw)
-        return [(span, message.text(span), context) for span in message.text_spans()]
+        return [(place, text, context) for place, text in enumerate(decode_message(raw).texts)]
