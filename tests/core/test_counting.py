@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from tiktoken_ext import openai_public
 
 from middleout.cache import Cache
+from middleout.chat.request import split
 from middleout.config.schema import ENCODINGS
 from middleout.tokens.typescript import declare
 from middleout.tokens.vocabulary import load_encoding
@@ -197,3 +198,16 @@ def test_the_cache_is_bounded():
     for key in range(1000):
         cache.put(key, key)
     assert [key for key in range(1000) if cache.get(key) is not None] == list(range(900, 1000))
+
+
+@given(st.lists(st.integers(1, 30), min_size=1, max_size=8), st.integers(-5, 150), st.data())
+def test_a_ledgers_searches_follow_its_rewrites(costs, budget, data):
+    ledger = fitter().ledger(split(encode([user("a")] * len(costs))))
+    oldest = data.draw(st.integers(0, len(costs)))
+    for index, cost in enumerate(costs):
+        found = ledger.newest_within(budget, oldest)  # the first time, nothing has been counted
+        counts = [ledger.tokens(i) for i in range(len(costs))]
+        fitting = (start for start in range(oldest, len(costs)) if sum(counts[start:]) <= budget)
+        assert found == next(fitting, len(costs))
+        assert ledger.running_total(0) == [sum(counts[:end]) for end in range(len(costs) + 1)]
+        ledger.replace(index, b"{}", cost, 0)

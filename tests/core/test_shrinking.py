@@ -2,13 +2,14 @@
 
 import json
 from itertools import pairwise
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
 
-from middleout import Caller, ConfigError
+from middleout import Caller, ConfigError, compress
 from middleout.engines.output.lite import Lite
 from middleout.fit.overflow import Overflow
 from middleout.tokens.work import Work
@@ -89,6 +90,31 @@ def test_only_the_text_changes():
         True,
     ]
     assert {**after[3]["content"][0], "text": ""} == {**part, "text": ""}
+
+
+def test_each_text_part_keeps_its_place():
+    image = {"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}
+    parts = [image, "", {"type": "text", "text": "Ran."}, {"type": "text"}, log("a"), image]
+    after = messages_of(fitter(9000, profile="lite").fit(encode(session(parts))).body)
+    assert after[3]["content"] == [*parts[:4], compress(log("a"), ["lite"]).text, image]
+
+
+@examples(max_examples=60)
+@given(
+    st.lists(st.lists(st.sampled_from(["cat f", "./build"]), min_size=6, max_size=6), max_size=4),
+    st.integers(1, 5),
+    st.sampled_from(["lite", "ultra"]),
+)
+def test_rewrites_that_are_looked_up_together_follow_their_calls(conversations, run, profile):
+    veteran = fitter(2500, profile=profile)
+    for commands in conversations:
+        history = session()
+        for command in commands:
+            arguments = json.dumps({"command": command})
+            history += [call("1", name="bash", arguments=arguments), *[result("1", log("a"))] * 2]
+        expected = fitter(2500, profile=profile).fit(encode(history)).body
+        with patch("middleout.fit.shrink.shrinker._RUN_MESSAGES", run):
+            assert [veteran.fit(encode(history)).body for _ in range(3)] == [expected] * 3
 
 
 def test_each_parallel_result_is_judged_by_its_own_call():

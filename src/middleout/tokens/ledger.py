@@ -1,5 +1,6 @@
 """The roles and token counts of one request's messages, worked out no further than needed."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from itertools import accumulate, compress, count
 from operator import itemgetter, not_
@@ -47,6 +48,7 @@ class Ledger:
         self.roles = "".join(map(itemgetter(0), entries))
         self._counts: list[int] = list(map(itemgetter(1), entries))
         self._is_all_counted = False
+        self._totals: list[int] = []
         self._preamble: dict[int | None, int] = {}
 
     def key_of(self, data: bytes) -> int:
@@ -66,11 +68,17 @@ class Ledger:
         return sum(self._counted(span))
 
     def running_total(self, start: int) -> list[int]:
-        """The tokens from `start` up to each later message, and then to the end."""
-        return list(accumulate(self._counted(range(start, len(self._counts))), initial=0))
+        """Where each message from `start` on begins, in tokens, and then where the last ends."""
+        if not self._is_all_counted:
+            return list(accumulate(self._counted(range(start, len(self._counts))), initial=0))
+        self._totals = self._totals or list(accumulate(self._counts, initial=0))
+        return self._totals[start:]
 
     def newest_within(self, budget: int, oldest: int) -> int:
         """Where the longest ending of the history that costs at most `budget` starts."""
+        if self._is_all_counted and budget >= 0:  # with no counting to spare, search
+            totals = self.running_total(oldest)
+            return oldest + bisect_left(totals, totals[-1] - budget)
         counts = self._counts
         for index in range(len(counts) - 1, oldest - 1, -1):
             budget -= counts[index] or self.tokens(index)
@@ -112,6 +120,7 @@ class Ledger:
     def replace(self, index: int, message: bytes, tokens: int, key: int) -> None:
         """Empty bytes bring back the message as it came."""
         self.edits[index], self._counts[index], self.keys[index] = message, tokens, key
+        self._totals = []
         if not message:
             del self.edits[index]
 
