@@ -22,6 +22,8 @@ class Frame:
         roles = self._roles = ledger.roles
         self.lead = leading_system_run(roles)
         self.lead_tokens = ledger.sum(range(self.lead))
+        self.room = budget.target - ledger.preamble() - self.lead_tokens
+        """The tokens left for what follows the leading run."""
         self.last_cut = max(self.lead, current_turn(roles))
         self.pins: list[int] = []
         """The pinned messages after the leading run, in order."""

@@ -42,7 +42,7 @@ class Planner:
         is_short = len(ledger.roles) <= self._most_messages
         if not is_eager and is_short and ledger.surely_within(self._budget.target):
             return Plan([range(len(ledger.roles))], steps=list(tool_steps))
-        if (chosen := self._shorten()) is None:
+        if (chosen := self._shorten(Frame(ledger, profile, self._budget))) is None:
             return None
         if profile.strip_signed_thinking and self._budget.model.signed_thinking:
             strip_signed_thinking(self._rewrites, chosen.kept)
@@ -53,48 +53,47 @@ class Planner:
         chosen.steps = [*tool_steps, *chosen.savings, *chosen.steps]
         return chosen
 
-    def _shorten(self) -> Plan | None:
+    def _shorten(self, frame: Frame) -> Plan | None:
         ledger, shrinker = self._ledger, self._shrinker
-        self._frame = frame = Frame(ledger, self._profile, self._budget)
-        self._room = self._budget.target - ledger.preamble() - frame.lead_tokens
         if shrinker and self._profile.when != "always" and ledger.total() <= self._budget.target:
             shrinker = None
         if shrinker:
             shrinker.each_message()
-        grid = self._grid() if shrinker or self._summaries or self._profile.grid else None
+        grid = self._grid(frame) if shrinker or self._summaries or self._profile.grid else None
         cells = grid.cell_starts(ledger.roles) if grid and (shrinker or self._summaries) else []
         if shrinker:
-            shrinker.by_cell(cells, self._room)
-        cut, is_summarised = self._cut(grid)
+            shrinker.by_cell(cells, frame.room)
+        cut, is_summarised = self._cut(frame, grid)
         # A reference holds only while its whole cell does.
         if (
             shrinker
             and (cut not in cells or shrinker.refers_back(frame.pins, cut))
             and shrinker.undo_references()
         ):
-            cut, is_summarised = self._cut(grid)
+            cut, is_summarised = self._cut(frame, grid)
         if cut is None:
-            return self._clipped()
-        chosen = self._plan_at(cut)
+            return self._clipped(frame)
+        chosen = self._plan_at(frame, cut)
         if self._summaries and is_summarised:
             self._summaries.insert(chosen, frame, cells)
         if self._summaries and self._profile.grid:
             self._summaries.look_ahead(chosen, frame, cells)
         return chosen
 
-    def _grid(self) -> Grid:
-        spacing = (self._budget.usual - self._frame.lead_tokens) // CELLS_PER_WINDOW
-        return Grid(self._frame, self._ledger.running_total(0), max(1, spacing))
+    def _grid(self, frame: Frame) -> Grid:
+        spacing = (self._budget.usual - frame.lead_tokens) // CELLS_PER_WINDOW
+        return Grid(frame, self._ledger.running_total(0), max(1, spacing))
 
-    def _cut(self, grid: Grid | None) -> tuple[int | None, bool]:
+    def _cut(self, frame: Frame, grid: Grid | None) -> tuple[int | None, bool]:
         """Where to cut, and whether that leaves room for a summary."""
-        cuts = Cuts(self._ledger, self._frame, self._room, self._most_messages)
+        cuts = Cuts(self._ledger, frame, frame.room, self._most_messages)
         if cuts.is_needless:
-            return self._frame.lead, False
-        grid, not_before = grid if self._profile.grid else None, self._oldest_verbatim()
+            return frame.lead, False
+        grid = grid if self._profile.grid else None
+        not_before = min(self._oldest_verbatim(), frame.last_cut)
         if self._summaries:
-            room, most = self._room - self._summaries.room, self._most_messages - SUMMARY_MESSAGES
-            roomy = Cuts(self._ledger, self._frame, room, most)
+            room, most = frame.room - self._summaries.room, self._most_messages - SUMMARY_MESSAGES
+            roomy = Cuts(self._ledger, frame, room, most)
             if (cut := roomy.first_that_fits(grid, not_before)) is not None:
                 return cut, True
         return cuts.first_that_fits(grid, not_before), False
@@ -106,19 +105,18 @@ class Planner:
         if profile.verbatim_tokens:
             most = min(profile.verbatim_tokens, self._budget.target // CELLS_PER_WINDOW)
             oldest = self._ledger.newest_within(most, oldest)
-        return min(oldest, self._frame.last_cut)
+        return oldest
 
-    def _clipped(self) -> Plan | None:
-        cut = self._frame.last_cut
-        if not self._profile.clip or self._frame.messages_left(cut) > self._most_messages:
+    def _clipped(self, frame: Frame) -> Plan | None:
+        cut = frame.last_cut
+        if not self._profile.clip or frame.messages_left(cut) > self._most_messages:
             return None
-        chosen = self._plan_at(cut)
+        chosen = self._plan_at(frame, cut)
         chosen.steps.append("clip")
         excess = chosen.tokens(self._ledger) - self._budget.target
         return chosen if clip_results(self._ledger, chosen.kept[-1], excess) else None
 
-    def _plan_at(self, cut: int) -> Plan:
-        frame = self._frame
+    def _plan_at(self, frame: Frame, cut: int) -> Plan:
         pinned = [range(pin, pin + 1) for pin in frame.pins if pin < cut]
         chosen = Plan([range(frame.lead), *pinned, range(cut, len(self._ledger.roles))])
         if (bridged := frame.bridge(cut)) is not None:
