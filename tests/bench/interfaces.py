@@ -20,25 +20,32 @@ PROFILES = [name for name in BUILTIN_PROFILES if name != OFF]
 _TOKEN = {"MIDDLEOUT_ADMIN_TOKEN": "bench"}
 
 
-def _times(send, work):
+def _times(senders, work):
+    """By profile. They take turns, so that drift favours none."""
     is_large = SIZES[work.name] > 1e6
-    cold = median_ms(send, [work.body(work.unseen()) for _ in range(1 if is_large else 3)])
-    send(work.body(work.history))
-    return cold, median_ms(send, [work.body() for _ in range(5 if is_large else 31)])
+    cold, seen = {}, {profile: [] for profile in senders}
+    for profile, send in senders.items():
+        unseen = [work.body(work.unseen()) for _ in range(1 if is_large else 3)]
+        cold[profile] = median_ms(send, unseen)
+    for _ in range(3 if is_large else 15):
+        for profile, send in senders.items():
+            send(work.body())
+            seen[profile].append(median_ms(send, [work.body() for _ in range(5)]))
+    return {profile: (cold[profile], statistics.median(seen[profile])) for profile in senders}
 
 
 def _table(title, sender_for):
-    times = {p: [_times(sender_for(p), workload(size)) for size in SIZES] for p in PROFILES}
-    at = list(SIZES).index("640 KB")
+    senders = {profile: sender_for(profile) for profile in PROFILES}
+    sizes = [_times(senders, workload(size)) for size in SIZES]
     rows = [
         (
-            p,
-            *(f"{cell(cold)} / {cell(seen)}" for cold, seen in row),
-            row[at][1] / times["middle-out"][at][1],
+            profile,
+            *(" / ".join(map(cell, times[profile])) for times in sizes),
+            ", ".join(f"{times[profile][1] / times['middle-out'][1]:.2f}" for times in sizes),
         )
-        for p, row in times.items()
+        for profile in PROFILES
     ]
-    table(title, ("Profile", *SIZES, "Next turn ÷ default's, 640 KB"), rows)
+    table(title, ("Profile", *SIZES, "Next turn ÷ default's, by size"), rows)
 
 
 def _through_cli(folder, settings):

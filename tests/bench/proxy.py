@@ -16,6 +16,11 @@ from tests.support.programs import free_port
 _ROUNDS = 20
 _REQUESTS = {"2 KB": 3000, "64 KB": 1000, "640 KB": 300, "5 MB": 100}
 _OURS = "ours", "pinned"
+# With a heap as small as a null processor's, glibc would fault in each large body's pages anew.
+_WARM_HEAP = os.environ | {
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+}
 
 
 def p50s(lanes, make_body, requests):
@@ -30,7 +35,7 @@ def p50s(lanes, make_body, requests):
 
 def _null(rig, manner):
     port = free_port()
-    rig.listening(port, "tests.bench.null_processor", f"127.0.0.1:{port}", manner)
+    rig.listening(port, "tests.bench.null_processor", f"127.0.0.1:{port}", manner, env=_WARM_HEAP)
     return f"127.0.0.1:{port}"
 
 

@@ -48,8 +48,8 @@ class Rig(ExitStack):
         self.listening(self.backend, "tests.support.backend", self.backend)
         return self
 
-    def listening(self, port, module, *arguments):
-        process = self.enter_context(running(sys.executable, "-m", module, *arguments))
+    def listening(self, port, module, *arguments, env=None):
+        process = self.enter_context(running(sys.executable, "-m", module, *arguments, env=env))
         eventually(lambda: socket.create_connection(("127.0.0.1", port)).close() is None)
         return process
 
