@@ -11,6 +11,7 @@ from middleout.config.schema import Config
 from middleout.config.validate import ConfigError, convert
 
 MAX_FILE_BYTES = 8 << 20
+_PASTED = " (the file has no-break spaces, as text pasted from a web page often does)"
 
 
 class _Loader(yaml.CSafeLoader):
@@ -29,13 +30,11 @@ class _Loader(yaml.CSafeLoader):
 def _hint(content: bytes, line: int, problem: str) -> str:
     if "alias" in problem:
         return " (put a name that starts with * in quotes)"
-    if "\N{NO-BREAK SPACE}".encode() in content:
-        return " (the file has no-break spaces, as text pasted from a web page often does)"
     has_tab = b"\t" in b"".join(content.splitlines()[line : line + 1])
     return " (indent with spaces, not tabs)" * has_tab
 
 
-def parse_yaml(content: bytes) -> object:
+def _parse(content: bytes) -> object:
     if len(content) > MAX_FILE_BYTES:
         raise ConfigError(f"larger than {MAX_FILE_BYTES >> 20} MiB")
     try:
@@ -60,8 +59,10 @@ def read_config(path: str | os.PathLike[str] | None = None) -> Config:
     if path is None:
         return Config()
     try:
-        return build_config(parse_yaml(Path(path).read_bytes()))
+        content = Path(path).read_bytes()
+        return build_config(_parse(content))
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except ConfigError as error:
-        raise ConfigError(f"{path}: {error}") from None
+        hint = _PASTED if "\N{NO-BREAK SPACE}".encode() in content else ""
+        raise ConfigError(f"{path}: {error}{hint}") from None
