@@ -18,14 +18,13 @@ import urllib.request
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import yaml
 
 from middleout import Fitter, load_config
 from middleout.config.schema import Credential
 from middleout.demo import backend
-from middleout.demo.envoy import cluster, find_envoy, point, start_envoy
+from middleout.demo.envoy import bootstrap_for, find_envoy, start_envoy
 from middleout.limits.sources.http import api_at
 from middleout.limits.sources.kinds import KINDS
 
@@ -58,7 +57,7 @@ def main() -> None:
         processor = stack.enter_context(subprocess.Popen(serve, env=environment))
         stack.callback(processor.send_signal, signal.SIGINT)
         _wait_for(_READY[0], processor)
-        envoy = stack.enter_context(start_envoy(_bootstrap(url), folder))
+        envoy = stack.enter_context(start_envoy(bootstrap_for(url), folder))
         stack.callback(envoy.terminate)
         _wait_for(_READY[1], envoy)
         _show(model, window, folder)
@@ -94,36 +93,6 @@ def _kind_at(url: str, key: dict[str, str]) -> str:
             if any(window for _, window, _ in kind.rows(api)):
                 return name
     return "openai"
-
-
-def _bootstrap(url: str) -> dict[str, Any]:
-    bootstrap: dict[str, Any] = yaml.safe_load(Path("envoy.yaml").read_bytes())
-    if url:
-        parts, upstream = urlsplit(url), cluster(bootstrap, "backend")
-        is_tls = parts.scheme == "https"
-        point(upstream, f"{parts.hostname}:{parts.port or (443 if is_tls else 80)}")
-        upstream.update(type="LOGICAL_DNS", dns_lookup_family="V4_PREFERRED")
-        manager = bootstrap["static_resources"]["listeners"][0]["filter_chains"][0]["filters"][0]
-        for route in manager["typed_config"]["route_config"]["virtual_hosts"][0]["routes"]:
-            route["route"]["host_rewrite_literal"] = parts.netloc
-        if is_tls:
-            upstream["transport_socket"] = _verified_tls(str(parts.hostname))
-    return bootstrap
-
-
-def _verified_tls(host: str) -> dict[str, Any]:
-    import certifi
-
-    validation = {
-        "trusted_ca": {"filename": os.environ.get("SSL_CERT_FILE") or certifi.where()},
-        "match_typed_subject_alt_names": [{"san_type": "DNS", "matcher": {"exact": host}}],
-    }
-    context = {
-        "@type": "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.UpstreamTlsContext",
-        "sni": host,
-        "common_tls_context": {"validation_context": validation},
-    }
-    return {"name": "envoy.transport_sockets.tls", "typed_config": context}
 
 
 def _wait_for(url: str, process: subprocess.Popen[bytes]) -> None:
