@@ -132,6 +132,21 @@ def test_each_parallel_result_is_judged_by_its_own_call():
     assert (after[2] == history[2], after[3] == history[3]) == (False, True)
 
 
+@pytest.mark.parametrize(
+    ("asked", "is_shrunk"),
+    [
+        ({"custom": {"name": "shell", "input": "./build"}}, True),
+        ({"custom": {"name": "shell", "input": "cat f"}}, False),
+        ({"custom": {"name": "read_file", "input": "f"}, "function": None}, False),
+        ({"a_future_kind": {"path": "f"}}, False),
+    ],
+)
+def test_calls_that_are_not_to_functions(asked, is_shrunk):
+    calling = {"role": "assistant", "tool_calls": [{"id": "1", **asked}]}
+    body = encode([user("go"), calling, result("1", log("a"))])
+    assert fitter(9000, profile="lite").fit(body).changed == is_shrunk
+
+
 def test_output_in_a_user_message_is_a_tool_result_even_when_last():
     output = f"<returncode>0</returncode>\n<output>\n{log('a')}\n</output>"
     ours = fitter(9000, profile="lite")

@@ -35,6 +35,9 @@ OUTPUT_ENGINES = [
         "docker exec web cat /etc/y",
         'for f in *.txt; do cat "$f"; done',
         "(cd x && cat y)",
+        "zcat y.gz",
+        'powershell.exe -NoProfile -Command "Get-Content y"',
+        "cmd /c type y",
     ],
 )
 def test_a_file_read_is_not_cut_to_four_lines(command):
@@ -56,7 +59,7 @@ def test_other_uses_of_those_programs_are_not_file_reads(command):
 
 @pytest.mark.parametrize("tool", ["Read", "read_file", "str_replace_editor", "mcp__fs__readFile"])
 def test_file_tools_leave_the_text_exact(tool):
-    context = context_of_call(tool, '{"command": "view"}')
+    context = context_of_call({"name": tool, "arguments": '{"command": "view"}'})
     assert context.command is None
     assert Pipeline(OUTPUT_ENGINES).run(LOG, context, len).text == LOG
 
@@ -74,6 +77,8 @@ def test_source_stays_exact_with_no_command(path):
     [
         ('{"command": "ls -l", "timeout": 5}', "ls -l"),
         ('{"cmd": ["bash", "-lc", "cat y"]}', "bash -lc 'cat y'"),
+        ('{"script": "cat y", "commands": 2}', "cat y"),
+        ('{"commands": ["cd x", "cat y"]}', "cd x\ncat y"),
         ('{"command": 7}', None),
         ('{"command": "ls', None),
         ("[]", None),
@@ -81,7 +86,8 @@ def test_source_stays_exact_with_no_command(path):
     ],
 )
 def test_the_command_comes_from_the_arguments(arguments, command):
-    assert context_of_call("bash", arguments) == Context(Kind.OUTPUT, command, "bash")
+    call = {"function": {"name": "bash", "arguments": arguments}}
+    assert context_of_call(call) == Context(Kind.OUTPUT, command, "bash")
 
 
 FENCED = "Let me look.\n\n```bash\nls -l\n```"

@@ -34,7 +34,7 @@ def tool_results(name):
         for message in record["request"]["messages"]:
             calls |= {call["id"]: call["function"] for call in message.get("tool_calls") or ()}
             if message["role"] == "tool" and (call := calls.get(message["tool_call_id"])):
-                found.append((text_of(message), context_of_call(call["name"], call["arguments"])))
+                found.append((text_of(message), context_of_call(call)))
     return found
 
 

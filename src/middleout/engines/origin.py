@@ -2,9 +2,12 @@
 
 import re
 import shlex
+from collections.abc import Mapping
+from typing import Any
 
 import msgspec
 
+from middleout.chat.decoding import as_text
 from middleout.engines.context import Context, Kind
 from middleout.engines.envelope import unwrap
 from middleout.engines.exact import is_file_tool
@@ -15,21 +18,38 @@ _FENCE = re.compile(r"^```.*\n?", re.MULTILINE)
 
 
 class _ShellArguments(msgspec.Struct):
-    command: str | list[str] | None = None
-    cmd: str | list[str] | None = None
+    command: Any = None
+    cmd: Any = None
+    script: Any = None
+    commands: Any = None
 
 
 _ARGUMENTS = msgspec.json.Decoder(_ShellArguments)
 
 
-def context_of_call(name: str, arguments: str | bytes) -> Context:
-    """For the result of a tool call. `arguments` is the call's JSON, and may be malformed."""
+def context_of_call(call: Mapping[str, Any]) -> Context | None:
+    """For the result of a tool call. One of unknown shape may have read a file, so gives None."""
+    match call.get("function") or call:
+        case {"custom": {"name": str(name), "input": str(text)}}:
+            return _context(name, text)
+        case {"name": str(name), **rest}:
+            return _context(name, _command_in(as_text(rest.get("arguments"))))
+    return None
+
+
+def _command_in(arguments: str) -> str | None:
     try:
         given = _ARGUMENTS.decode(arguments)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
-        given = _ShellArguments()
-    command = given.command or given.cmd
-    return _context(name, shlex.join(command) if isinstance(command, list) else command)
+        return None
+    match given.command or given.cmd or given.script, given.commands:
+        case (str(command), _) | (_, str(command)):
+            return command
+        case list(words), _:
+            return shlex.join(map(as_text, words))
+        case _, list(lines):
+            return "\n".join(map(as_text, lines))
+    return None
 
 
 def context_of_reply(text: str, previous_assistant_text: str) -> Context | None:

@@ -18,11 +18,15 @@ _PREFIX = re.compile(
               | \S*python[\d.]*[ ]-m ) [ ] )*+ (?:\S*/)?""",
     re.X,
 )
-_SUBSHELL = re.compile(r"(?:ba|z|da)?sh (?:-\w+ )*?-\w*c ")
+_SUBSHELL = re.compile(
+    r"(?:ba|z|da)?sh (?:-\w+ )*?-\w*c "
+    r"|(?i:(?:powershell|pwsh|cmd)(?:\.exe)? (?:\S+ ){0,8}?[-/]c(?:ommand)? )"
+)
 _DEEPEST_SUBSHELL = 3
 
 _PRINTER = (
-    r"(?:cat|bat|tac|nl|head|tail|less|more|awk|cut|sed(?![ ]-i)|xxd|od|hexdump|type|Get-Content)"
+    r"(?:(?:[bgx]?z|zstd)?cat|bat|tac|nl|head|tail|less|more|awk|cut|sed(?![ ]-i)|xxd|od|hexdump"
+    r"|type|(?i:Get-Content))"
 )
 _READS_FILE = re.compile(
     rf"""(?: {_PRINTER} | open | goto | scroll_up | scroll_down | edit | create | str_replace_editor

@@ -80,10 +80,6 @@ def _by_id(calls: list[dict[str, Any]]) -> dict[str, Context | None]:
     """Without knowing its call we can't tell a file read from a log, so a shared id gives None."""
     contexts: dict[str, Context | None] = {}
     for call in calls:
-        function, key = call.get("function", call), as_text(call.get("id"))
-        if isinstance(function, dict) and key not in contexts:
-            name, arguments = function.get("name", ""), function.get("arguments", "")
-            contexts[key] = context_of_call(as_text(name), as_text(arguments))
-        else:
-            contexts[key] = None
+        key = as_text(call.get("id"))
+        contexts[key] = None if key in contexts else context_of_call(call)
     return contexts
