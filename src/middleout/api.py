@@ -21,6 +21,8 @@ class Fitter(fitter.Fitter):
     """
 
     def __init__(self, config: Config) -> None:
+        if not isinstance(config, Config):
+            raise TypeError("give it a config: Fitter(load_config(path))")
         files = _read_library(config)
         check_engines(config, files)
         super().__init__(config, _read_limits(config.limits), files)

@@ -60,6 +60,7 @@ def test_a_file_as_people_save_it(load, saved):
         ("limits:\n  models:\n    *-mini: {}", "in quotes"),
         ("proxy:\u00a0\n  middle_out: {}", "no-break spaces"),
         ("proxy:\n  middle_out:\n    enabled:\u00a0true", "no-break spaces"),
+        ("proxy:\n  middle_out:\n    enabled：true", "full-width colons"),
         ("listen: {grpc: '127.0.0.1:9003'}", "an address of its own"),
         ("tracing: {url: 'http://a:80a0'}", "tracing.url: "),
         ("- a", "top level: expected keys"),

@@ -137,7 +137,9 @@ def test_importing_the_package_loads_no_engine():
 def cli(*arguments, text, seed="0"):
     command = [sys.executable, "-m", "middleout", "compress", *arguments]
     environment = {"PYTHONHASHSEED": seed}
-    return subprocess.run(command, input=text, capture_output=True, text=True, env=environment)
+    return subprocess.run(
+        command, input=text, capture_output=True, errors="surrogateescape", env=environment
+    )
 
 
 def test_the_command_prints_the_same_text_in_every_process():
@@ -146,6 +148,10 @@ def test_the_command_prints_the_same_text_in_every_process():
     assert first.stdout == second.stdout == compress(log, ["lite", "rtk"], "make").text
     assert "no gain" in first.stderr
     assert first.stderr.splitlines()[-1].startswith("saved ")
+
+
+def test_the_command_passes_on_a_byte_that_is_not_utf8():
+    assert cli("-e", "lite", text="\x1b[31mcaf\udce9\x1b[0m\n").stdout == "caf\udce9\n"
 
 
 def test_the_command_names_an_unknown_engine():

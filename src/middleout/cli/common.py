@@ -13,13 +13,13 @@ class UsageError(Exception):
     """The command can't do what was asked; the message says why."""
 
 
-def read_text(name: str) -> str:
+def read_text(name: str, errors: str = "strict") -> str:
     """A file, or standard input for `-`, in any Unicode encoding that an editor or shell saves."""
     if name == "-" and sys.stdin.isatty():
         raise UsageError("name a file, or pipe one in")
     try:
         data = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
-        return data.decode(json.detect_encoding(data))
+        return data.decode(json.detect_encoding(data), errors)
     except OSError as error:
         raise UsageError(f"{name}: {error.strerror}") from None
     except UnicodeDecodeError as error:

@@ -12,19 +12,21 @@ from middleout.engines.registry import build_engine
 from middleout.engines.standalone import DEFAULT_ENGINES, compress
 from middleout.fit.shrink.stages import library_of
 
+_STRAY_BYTES = "surrogateescape"  # logs have them, and they go out as they came
+
 
 def run(arguments: Namespace) -> None:
     names = [name.strip() for listed in arguments.engines or () for name in listed.split(",")]
     library = library_of(load_with_library(arguments.config)[1])
     try:
         engines = [build_engine(name, library=library) for name in names or DEFAULT_ENGINES]
-        text = read_text(arguments.file)
+        text = read_text(arguments.file, _STRAY_BYTES)
         result = compress(
             text, engines, arguments.shell_command, kind=arguments.kind, library=library
         )
     except EngineError as error:
         raise UsageError(str(error)) from None
-    sys.stdout.buffer.write(result.text.encode())
+    sys.stdout.buffer.write(result.text.encode(errors=_STRAY_BYTES))
     sys.stdout.flush()
     if sys.stdout.isatty():
         print(file=sys.stderr)

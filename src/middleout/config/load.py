@@ -1,6 +1,7 @@
 """Read settings from a YAML file."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,10 @@ from middleout.config.schema import Config
 from middleout.config.validate import ConfigError, convert
 
 MAX_FILE_BYTES = 8 << 20
-_PASTED = " (the file has no-break spaces, as text pasted from a web page often does)"
+_LOOK_ALIKES = {
+    "\N{NO-BREAK SPACE}": " (the file has no-break spaces, as text from a web page often does)",
+    "\N{FULLWIDTH COLON}": " (the file has full-width colons; YAML needs `: `)",
+}
 
 
 class _Loader(yaml.CSafeLoader):
@@ -64,5 +68,6 @@ def read_config(path: str | os.PathLike[str] | None = None) -> Config:
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except ConfigError as error:
-        hint = _PASTED if "\N{NO-BREAK SPACE}".encode() in content else ""
-        raise ConfigError(f"{path}: {error}{hint}") from None
+        uncommented = re.sub(rb"#.*", b"", content)
+        hints = (hint for sign, hint in _LOOK_ALIKES.items() if sign.encode() in uncommented)
+        raise ConfigError(f"{path}: {error}{''.join(hints)}") from None

@@ -24,7 +24,9 @@ def nearest(word: object, valid: Iterable[object]) -> str:
     """The end of an error message about `word`: the likeliest correction, or all the choices."""
     names = list(map(str, valid))
     close = difflib.get_close_matches(str(word), names, n=1, cutoff=0.5)
-    return f"did you mean {close[0]!r}?" if close else f"expected one of: {', '.join(names)}"
+    if close:
+        return f"did you mean {close[0]!r}?"
+    return f"expected one of: {', '.join(names)}" if names else "there are none"
 
 
 def _check(data: Any, expected: inspect.Type, path: str) -> Any:
