@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+
+from msgspec import Struct
 
 _TAG = r"(?:output|output_head|output_tail|stdout|stderr)"
 _OPENING = re.compile(
@@ -19,7 +20,7 @@ _CLOSING_ENDS = (">", "$", "]")
 _LONGEST_CLOSING = 600
 
 
-class Envelope(NamedTuple):
+class Envelope(Struct, frozen=True):
     """A text cut into bodies, with a frame (perhaps empty) before each and after the last."""
 
     frames: tuple[str, ...]

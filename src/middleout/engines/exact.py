@@ -67,7 +67,7 @@ def must_stay_exact(text: str, context: Context) -> bool:
         return "\n" in text and "```" not in text and _looks_like_code(text)
     if context.tool and is_file_tool(context.tool):
         return True
-    ran = programs(context.command) if context.command else []
+    ran = programs(context.command or "")
     # A CI step may print a file along the way, but its log is still a log.
     if any(p.prints_file for p in ran) and not (len(ran) > 2 and _CI_ANNOTATION.search(text)):
         return True

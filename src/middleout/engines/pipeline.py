@@ -1,9 +1,10 @@
 """Run engines one after another, and hold them all to the same rules."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
+
+from msgspec import Struct
 
 from middleout.engines.context import Context, Kind
 from middleout.engines.envelope import unwrap
@@ -35,8 +36,7 @@ class Status(StrEnum):
 _EXACT = Status.SKIPPED, "must stay exact"
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(Struct, frozen=True):
     """The counts are None if no engine proposed a change, so that nothing had to be counted."""
 
     engine: str
@@ -50,8 +50,7 @@ class Step:
         return (self.tokens_before or 0) - (self.tokens_after or 0)
 
 
-@dataclass(frozen=True, slots=True)
-class Compressed:
+class Compressed(Struct, frozen=True):
     text: str
     steps: tuple[Step, ...]
     tokens_before: int | None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 _HEREDOC = re.compile(r"""(?<!<)<<-?[ ]?["']?(\w+)["']?(.*)(?s:.*?)(?:\n\t*\1$|\Z)""", re.M)
@@ -48,15 +49,16 @@ class Program(NamedTuple):
         return not (self.redirected or from_pipe) and bool(_READS_FILE.match(self.line))
 
 
-def programs(command: str, depth: int = 0) -> list[Program]:
-    found = []
+@lru_cache(maxsize=4)  # each engine in a pipeline asks in turn
+def programs(command: str, depth: int = 0) -> tuple[Program, ...]:
+    found: list[Program] = []
     for words, piped, redirected in _simple_commands(command):
         line = _PREFIX.sub("", " ".join(words), count=1)
         if (shell := _SUBSHELL.match(line)) and depth < _DEEPEST_SUBSHELL:
             found += programs(line[shell.end() :], depth + 1)
         else:
             found.append(Program(line, piped, redirected))
-    return found
+    return tuple(found)
 
 
 def _simple_commands(command: str) -> Iterator[tuple[list[str], bool, bool]]:
