@@ -1,17 +1,19 @@
 """What limits, tiers, a failing cache and a busy admin port do to a request's time."""
 
+import itertools
 import multiprocessing
 import os
 import statistics
 import sys
 import time
+from functools import partial
 
 import httpx
 import psutil
 
 from middleout import Fitter
 from middleout.config.load import build_config
-from tests.bench.report import elapsed_ms, median_ms, p99, table
+from tests.bench.report import elapsed_ms, medians_in_turns, p99, table
 from tests.bench.rig import Connection, Rig, confine
 from tests.bench.workloads import config, workload
 from tests.support.backend import serving_json
@@ -22,7 +24,7 @@ from tests.support.servers import Llama, Valkey, model_folder
 
 
 def _tiers():
-    work, rows = workload("640 KB"), []
+    work, lanes, serial = workload("640 KB"), {}, itertools.count()
     crowd = {f"model-{n}" + "-*" * (n % 2): {"context_window": n} for n in range(5000)}
     with Llama() as llama:
         cases = {
@@ -34,11 +36,13 @@ def _tiers():
         }
         for name, (tokenizer, limits) in cases.items():
             own = {"limits": merged({"models": {work.name: {"tokenizer": tokenizer}}}, limits)}
-            fit = Fitter(build_config(merged(config(), own))).fit
-            cold = median_ms(fit, [work.body(work.unseen()) for _ in range(5)])
-            seen = median_ms(fit, [work.body() for _ in range(101)])
-            strangers = median_ms(fit, [encode([], model=f"model-{n}-x") for n in range(1001)])
-            rows.append((name, cold, seen, strangers))
+            lanes[name] = partial(elapsed_ms, Fitter(build_config(merged(config(), own))).fit)
+    columns = (
+        medians_in_turns(lanes, lambda: work.body(work.unseen()), 5, 1),
+        medians_in_turns(lanes, work.body, 15, 7),
+        medians_in_turns(lanes, lambda: encode([], model=f"model-{next(serial)}-x"), 20, 50),
+    )
+    rows = [(name, *(column[name] for column in columns)) for name in lanes]
     table(
         "Median ms at 640 KB",
         ("Counting", "Never seen", "Next turn", "A new model name, no messages"),

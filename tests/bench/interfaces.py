@@ -2,6 +2,7 @@
 
 import os
 import statistics
+from functools import partial
 
 import httpx
 import msgspec
@@ -9,7 +10,7 @@ import msgspec
 from middleout import Caller, Fitter
 from middleout.config.load import build_config
 from middleout.config.profiles import BUILTIN_PROFILES, OFF
-from tests.bench.report import cell, elapsed_ms, median_ms, table
+from tests.bench.report import cell, elapsed_ms, median_ms, medians_in_turns, table
 from tests.bench.rig import Connection, Rig
 from tests.bench.workloads import SIZES, config, workload
 from tests.support.backend import completion, serving_json
@@ -20,23 +21,16 @@ PROFILES = [name for name in BUILTIN_PROFILES if name != OFF]
 _TOKEN = {"MIDDLEOUT_ADMIN_TOKEN": "bench"}
 
 
-def _times(senders, work):
-    """By profile. They take turns, so that drift favours none."""
+def _times(lanes, work):
     is_large = SIZES[work.name] > 1e6
-    cold, seen = {}, {profile: [] for profile in senders}
-    for profile, send in senders.items():
-        unseen = [work.body(work.unseen()) for _ in range(1 if is_large else 3)]
-        cold[profile] = median_ms(send, unseen)
-    for _ in range(3 if is_large else 15):
-        for profile, send in senders.items():
-            send(work.body())
-            seen[profile].append(median_ms(send, [work.body() for _ in range(5)]))
-    return {profile: (cold[profile], statistics.median(seen[profile])) for profile in senders}
+    cold = medians_in_turns(lanes, lambda: work.body(work.unseen()), 1 if is_large else 3, 1)
+    seen = medians_in_turns(lanes, work.body, 3 if is_large else 15, 7)
+    return {profile: (cold[profile], seen[profile]) for profile in lanes}
 
 
 def _table(title, sender_for):
-    senders = {profile: sender_for(profile) for profile in PROFILES}
-    sizes = [_times(senders, workload(size)) for size in SIZES]
+    lanes = {profile: partial(elapsed_ms, sender_for(profile)) for profile in PROFILES}
+    sizes = [_times(lanes, workload(size)) for size in SIZES]
     rows = [
         (
             profile,

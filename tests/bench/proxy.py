@@ -7,7 +7,7 @@ from functools import partial
 import psutil
 
 from tests.bench.peers import KEY, start_proxy
-from tests.bench.report import table
+from tests.bench.report import medians_in_turns, table
 from tests.bench.rig import Connection, Rig, confine
 from tests.bench.workloads import SIZES, config, workload
 from tests.support.chats import encode
@@ -21,16 +21,6 @@ _WARM_HEAP = os.environ | {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
-
-
-def p50s(lanes, make_body, requests):
-    """Each lane is a function that sends a body. They take turns, so drift favours none."""
-    samples = [[] for _ in lanes]
-    for _ in range(_ROUNDS):
-        bodies = [make_body() for _ in range(requests // _ROUNDS)]
-        for times, send in zip(samples, lanes, strict=True):
-            times += map(send, bodies)
-    return [statistics.median(times) for times in samples]
 
 
 def _null(rig, manner):
@@ -62,7 +52,7 @@ def _rows(ports, name, work, make_body, *, fitted=True):
         )
         for lane, port in ports.items()
     }
-    ms = dict(zip(lanes, p50s(lanes.values(), make_body, _REQUESTS[work.name]), strict=True))
+    ms = medians_in_turns(lanes, make_body, _ROUNDS, _REQUESTS[work.name] // _ROUNDS)
     plain, eager, ours, pinned = (ms[lane] - ms["none"] for lane in ("plain", "eager", *_OURS))
     theirs, cold = ms["litellm"] - ms["backend"], ""
     if fitted:

@@ -14,6 +14,15 @@ def median_ms(action, inputs):
     return statistics.median(elapsed_ms(action, each) for each in inputs)
 
 
+def medians_in_turns(lanes, make_body, rounds, each):
+    """Each lane gives the ms that a body took. They take turns, so that drift favours none."""
+    samples = {name: [] for name in lanes}
+    for _ in range(rounds):
+        for name, time_of in lanes.items():
+            samples[name] += map(time_of, [make_body() for _ in range(each)])
+    return {name: statistics.median(times) for name, times in samples.items()}
+
+
 def p99(samples):
     return statistics.quantiles(samples, n=100)[98]
 
