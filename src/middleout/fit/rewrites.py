@@ -58,8 +58,7 @@ class Rewrites:
         self, run: range, key: int, keys: Callable[[], list[int]], draft: Callable[[int], Draft]
     ) -> None:
         """`apply`, in one look-up once each message has been seen. `key` stands for all `keys`."""
-        [changed] = self._cache.recent([key])
-        if changed is None:
+        if (changed := self.recent(key)) is None:
             found: list[Any] = self._cache.recent(each := keys())
             if None in found:
                 self.apply(run, each, draft)
@@ -95,6 +94,10 @@ class Rewrites:
         return Rewrite(
             draft.message, self.ledger.measure(draft.message), key, draft.savings, draft.blocks
         )
+
+    def recent(self, key: int) -> Any:
+        """Unlike what `recall` gives, this needn't be remembered again."""
+        return self._cache.recent([key])[0]
 
     def recall(self, key: int) -> Any:
         return self._cache.get(key)

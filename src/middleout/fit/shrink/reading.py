@@ -22,7 +22,7 @@ class Reading:
         self._request = ledger.request
         self._roles = ledger.roles
         self._opener: tuple[int, dict[str, Context | None]] = -1, {}
-        self._keys = list(ledger.keys)
+        self._keys = tuple(ledger.keys)
 
     def keys(self, indices: range, tag: int) -> list[int]:
         """Cache keys made of all that a `context` depends on: the message, and what it answers."""
@@ -32,7 +32,7 @@ class Reading:
     def joint_key(self, indices: range, tag: int) -> int:
         """One key for all of them. If any answers a message before them, so does the first."""
         start = indices.start
-        return hash((tag, self._answered_keys[start], tuple(self._keys[start : indices.stop])))
+        return hash((tag, self._answered_keys[start], self._keys[start : indices.stop]))
 
     @cached_property
     def _first_results(self) -> dict[int, int]:

@@ -34,18 +34,9 @@ class Repeats:
 
     def find(self, cell: range, tag: int) -> list[tuple[int, Rewrite]]:
         """The cell's messages that can refer to earlier ones, by index."""
-        keys = self._ledger.keys[cell.start : cell.stop]
+        keys = tuple(self._ledger.keys[cell.start : cell.stop])
         [tag] = self._reading.keys(cell[:1], tag)
-        known, size = _Cell(), 0
-        for end in range(len(keys), max(0, len(keys) - _NEW_MESSAGES_SOUGHT), -1):
-            if found := self._rewrites.recall(hash((tag, *keys[:end]))):
-                known, size = found, end
-                break
-        if size < len(keys):
-            known = self._extended(known, cell, size)
-        weight = 8 * len(known.signatures) + sum(len(r.message) for _, r in known.rewrites)
-        weight += sum(map(len, known.signatures)) // (_NEW_MESSAGES_SOUGHT if size else 1)
-        self._rewrites.remember(hash((tag, *keys)), known, weight)
+        known = self._rewrites.recent(hash((tag, keys))) or self._work_out(cell, keys, tag)
         return [(cell.start + offset, rewrite) for offset, rewrite in known.rewrites]
 
     def spelled_out(self, most_chars: int) -> dict[int, bytes]:
@@ -55,6 +46,19 @@ class Repeats:
         outputs = self._all_outputs(range(len(self._ledger.roles)))
         texts = self._engine.undo((text for _, _, text, _ in outputs), most_chars)
         return self._edited(outputs, texts)
+
+    def _work_out(self, cell: range, keys: tuple[int, ...], tag: int) -> _Cell:
+        known, size = _Cell(), 0
+        for end in range(len(keys), max(0, len(keys) - _NEW_MESSAGES_SOUGHT), -1):
+            if found := self._rewrites.recall(hash((tag, keys[:end]))):
+                known, size = found, end
+                break
+        if size < len(keys):
+            known = self._extended(known, cell, size)
+        weight = 8 * len(known.signatures) + sum(len(r.message) for _, r in known.rewrites)
+        weight += sum(map(len, known.signatures)) // (_NEW_MESSAGES_SOUGHT if size else 1)
+        self._rewrites.remember(hash((tag, keys)), known, weight)
+        return known
 
     def _extended(self, known: _Cell, cell: range, size: int) -> _Cell:
         signatures, seen, may_repeat = list(known.signatures), set[int](), False
