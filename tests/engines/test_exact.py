@@ -79,6 +79,7 @@ def test_source_stays_exact_with_no_command(path):
         ('{"cmd": ["bash", "-lc", "cat y"]}', "bash -lc 'cat y'"),
         ('{"script": "cat y", "commands": 2}', "cat y"),
         ('{"commands": ["cd x", "cat y"]}', "cd x\ncat y"),
+        ('{"command": ["ls", [[7]]]}', "ls"),
         ('{"command": 7}', None),
         ('{"command": "ls', None),
         ("[]", None),

@@ -75,7 +75,7 @@ def _conversations(path: Path, counter: Fitter) -> Iterator[Ledger]:
             ledger = counter.ledger(request)
             ledger.total()
         except UnreadableRequestError as error:
-            raise UsageError(f"{path}: line {number} is no whole chat request: {error}") from None
+            raise UsageError(f"{path}: line {number} is not a whole request: {error}") from None
         yield ledger
 
 

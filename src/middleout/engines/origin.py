@@ -46,9 +46,9 @@ def _command_in(arguments: str) -> str | None:
         case (str(command), _) | (_, str(command)):
             return command
         case list(words), _:
-            return shlex.join(map(as_text, words))
+            return shlex.join(word for word in words if isinstance(word, str))
         case _, list(lines):
-            return "\n".join(map(as_text, lines))
+            return "\n".join(line for line in lines if isinstance(line, str))
     return None
 
 
