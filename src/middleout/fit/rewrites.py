@@ -46,28 +46,31 @@ class Rewrites:
         self._share = cache.request_share
         self._applied: dict[int, Rewrite] = {}
 
-    def apply(self, indices: Sequence[int], keys: list[int], draft: Callable[[int], Draft]) -> None:
-        """Put `draft(index)` in each message's place. Its key must cover all that it depends on."""
+    def apply(
+        self, indices: Sequence[int], keys: list[int], draft: Callable[[int], Draft]
+    ) -> list[Any]:
+        """Put `draft(index)` in each message's place. Its key must cover all that it depends on.
+
+        Gives each message's rewrite if it was recent already, and otherwise None.
+        """
         found = self._cache.recent(keys)
         for place in compress(count(), map(is_not, found, repeat(_UNCHANGED))):
             rewrite = found[place] or self._work_out(indices[place], keys[place], draft)
             if rewrite.message:
                 self.put(indices[place], rewrite)
+        return found
 
     def apply_together(
         self, run: range, key: int, keys: Callable[[], list[int]], draft: Callable[[int], Draft]
     ) -> None:
         """`apply`, in one look-up once each message has been seen. `key` stands for all `keys`."""
-        if (changed := self.recent(key)) is None:
-            found: list[Any] = self._cache.recent(each := keys())
-            if None in found:
-                self.apply(run, each, draft)
-                return
+        if (changed := self.recent(key)) is not None:
+            for offset, rewrite in changed:
+                self.put(run[offset], rewrite)
+        elif all(found := self.apply(run, keys(), draft)):
             changed = [(offset, rewrite) for offset, rewrite in enumerate(found) if rewrite.message]
             # Their text is in this generation already, and has been weighed.
             self.remember(key, changed, _ENTRY_BYTES * len(changed))
-        for offset, rewrite in changed:
-            self.put(run[offset], rewrite)
 
     def put(self, index: int, rewrite: Rewrite) -> None:
         if earlier := self._applied.get(index):
